@@ -1,0 +1,54 @@
+/** Imports point one way; docs/architecture.md draws the picture. Every layer may use `domain`. */
+const mayImport = {
+  domain: [],
+  contract: [],
+  os: [],
+  workflows: ['contract'],
+  client: [],
+  web: ['client'],
+  host: ['os', 'client'],
+  store: ['os'],
+  activities: ['contract', 'host', 'store', 'os', 'client'],
+  api: ['contract', 'store', 'os'],
+  workers: ['activities', 'api', 'contract', 'host', 'store', 'os', 'client'],
+  cli: ['client', 'os'],
+};
+
+module.exports = {
+  forbidden: [
+    ...Object.entries(mayImport).map(([layer, allowed]) => ({
+      name: `${layer}-imports`,
+      severity: 'error',
+      from: { path: `^src/${layer}/` },
+      // The CLI's foreground verbs load the workers on demand, so that the other verbs start quickly.
+      to: {
+        path: '^src/',
+        pathNot: `^src/(${[layer, 'domain', ...allowed].join('|')})/`,
+        ...(layer === 'cli' && { dynamic: false }),
+      },
+    })),
+    {
+      name: 'no-temporal-below-activities',
+      severity: 'error',
+      from: { path: '^src/(domain|os|host|store|client|cli|web)/' },
+      to: { path: '@temporalio' },
+    },
+    {
+      name: 'domain-is-pure',
+      severity: 'error',
+      from: { path: '^src/(domain|contract|workflows|web)/' },
+      to: { dependencyTypes: ['core'] },
+    },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['import', 'node', 'default'] },
+  },
+};
