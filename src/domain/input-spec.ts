@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import * as is from './scalars.js';
+
+const SOURCES = ['url', 'path', 'blob', 'host', 'episode'] as const;
+
+/** A file or folder in the server's store. The CLI turns every local `path` into one. */
+export const blobRefSchema = z.strictObject({
+  sha256: is.sha256.describe("Of the file, or of the folder's listing."),
+  kind: z.enum(['file', 'folder']),
+  name: is.filledText.describe('The name that it had, and keeps.'),
+});
+export type BlobRef = z.output<typeof blobRefSchema>;
+
+const inputFields = z.strictObject({
+  url: is.filledText
+    .refine((url) => /^(https?|s3):\/\/./i.test(url), 'Expected an http://, https:// or s3:// URL')
+    .optional(),
+  headers: z.record(z.string(), is.text).optional().describe('Request headers; $NAME is one of the secrets.'),
+  path: is.filledText.optional().describe('A local file or folder to send; with host, a place inside that folder.'),
+  blob: blobRefSchema.optional().describe('Something already sent to the server.'),
+  host: is.name.optional().describe('A folder that the host declares under paths.'),
+  episode: is.filledText.optional().describe('An earlier episode, whose output this is.'),
+  output: is.filledText.optional().describe("A file or folder among that episode's outputs."),
+  sha256: is.sha256.optional().describe('The digest that the bytes must have.'),
+  extract: is.flag.optional().describe('Unpack a tar or zip archive.'),
+  to: is.filledText.optional().describe('Make a private writable copy here, relative to the working directory.'),
+});
+
+export const inputSchema = z.preprocess(
+  (value) => (typeof value === 'string' ? { [/^\w+:\/\//.test(value) ? 'url' : 'path']: value } : value),
+  inputFields.superRefine((input, context) => {
+    const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', message, path });
+    const sources = SOURCES.filter((key) => input[key] !== undefined && !(key === 'path' && input.host));
+    if (sources.length !== 1) refuse('Give exactly one of url, path, host and episode');
+    if (Boolean(input.episode) !== Boolean(input.output)) refuse('episode and output go together');
+    if (input.headers && !input.url) refuse('headers go with url', 'headers');
+    for (const key of ['sha256', 'extract', 'to'] as const) {
+      if (input.host && input[key]) refuse(`A host folder is used in place, so ${key} does not apply`, key);
+    }
+  }),
+);
+export type InputSpec = z.output<typeof inputSchema>;
+
+export const workdirSchema = z.union(
+  [
+    z.string().min(1),
+    z.strictObject({ host: is.name, path: is.filledText.optional() }),
+    z.strictObject({ blob: blobRefSchema }),
+  ],
+  { error: 'Expected a folder to upload, or { host: NAME }' },
+);
+export type WorkdirSpec = z.output<typeof workdirSchema>;
