@@ -1,0 +1,94 @@
+// What the rest of the host sees of a guardian. A cell is one tenancy of one guardian process: it holds locks, starts
+// processes, and ends with a proof that none of them is left.
+import type { Command } from '../../domain/scalars.js';
+
+export interface Launch {
+  /** A string runs in the platform's shell; a list runs without one. */
+  command: Command;
+  /** The whole environment: nothing is inherited. */
+  env: Record<string, string>;
+  cwd: string;
+}
+
+export interface SpawnRequest extends Launch {
+  name: string;
+  /** Takes stdout and stderr, in the order written. Appended to, and created at the first byte. */
+  logFile: string;
+  /** Past the head, only a marker and the last `tailBytes` are kept. */
+  logLimit: { headBytes: number; tailBytes: number };
+  /** Values that never reach the log, even when split between writes. */
+  redact?: string[];
+}
+
+export interface Exit {
+  exitCode?: number;
+  signal?: string;
+  /** We had begun to stop it, so its exit code means nothing. */
+  killed: boolean;
+  /** Epoch milliseconds. */
+  at: number;
+}
+
+export interface Child {
+  readonly name: string;
+  readonly pid: number;
+  /** Settles once it has exited and its output so far is in the log, or the cell has ended. Never rejects. */
+  readonly exited: Promise<Exit>;
+  /** `performance.now()` at its latest output, or at its start. Accurate to 200 ms. */
+  readonly lastOutputAt: number;
+  /** Sends SIGTERM to it and its descendants, and kills them after the grace. Returns as soon as they are gone. */
+  stop(graceMs: number): Promise<void>;
+}
+
+/** Something that is not the guardian's descendant, such as a Compose project, and must go with the cell. */
+export interface Outsider {
+  name: string;
+  remove: Launch;
+  /** Proves removal by exiting 0 and printing nothing. */
+  check: Launch;
+  timeoutMs: number;
+}
+
+export interface Proof {
+  /** No process and no outsider is left. */
+  verified: boolean;
+  method: string;
+  cause: 'closed' | 'pipe_closed' | 'deadline' | 'signalled' | 'guardian_lost' | 'reboot';
+  /** Epoch milliseconds. A result written later does not count. */
+  killBeganAt: number;
+  killed: number;
+  /** By process name, as far as they are known. */
+  exits: Record<string, Exit>;
+  problems: string[];
+}
+
+/** Plain JSON that the journal keeps, from which a later worker finds the cell's proof or its remains. */
+export interface CellTrace {
+  readonly proofFile: string;
+}
+
+export interface CellOptions {
+  /** An existing folder of this cell's own, for its proof and whatever else recovery needs. */
+  dir: string;
+  /** Files to hold OS locks on until the proof is written. If one is taken, opening throws `LockHeldError`. */
+  locks?: string[];
+  /** On the clock of `bootClockMs`. Everything is killed when it passes. */
+  deadline?: number;
+}
+
+export interface Cell {
+  readonly trace: CellTrace;
+  /** Settles however the cell ends, also when the guardian is killed or freezes. Never rejects. */
+  readonly ended: Promise<Proof>;
+  renew(deadline: number): void;
+  /** Rejects, naming the cause, when the program cannot be started or the cell has ended. */
+  spawn(request: SpawnRequest): Promise<Child>;
+  /** Call before creating the outsider. */
+  adopt(outsider: Outsider): Promise<void>;
+  /** The pids of all of its processes, now. */
+  pids(): Promise<number[]>;
+  /** Ends every process as `close` does, but keeps the cell open. */
+  sweep(graceMs: number): Promise<{ verified: boolean; killed: number }>;
+  /** Sends SIGTERM to whatever is left, kills it after the grace, and removes the outsiders. Repeatable. */
+  close(graceMs: number): Promise<Proof>;
+}

@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import { open, readFile, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf } from '../domain/errors.js';
+
+/** Replaces a file whole or not at all. Unless `durable` is false, it survives a power cut once this returns. */
+export async function writeAtomic(
+  path: string,
+  data: string | Uint8Array,
+  { mode = 0o644, durable = true } = {},
+): Promise<void> {
+  const temporary = `${path}.${randomBytes(4).toString('hex')}.tmp`;
+  try {
+    const file = await open(temporary, 'wx', mode);
+    try {
+      await file.writeFile(data);
+      if (durable) await file.datasync();
+    } finally {
+      await file.close();
+    }
+    await renameOver(temporary, path);
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+  if (durable) await syncFolder(dirname(path));
+}
+
+/** Windows refuses a rename while a reader or a virus scanner has either file open, so try for a while. */
+export async function renameOver(from: string, to: string): Promise<void> {
+  for (let waitMs = 5; ; waitMs *= 2) {
+    try {
+      return await rename(from, to);
+    } catch (error) {
+      const inUse = process.platform === 'win32' && ['EPERM', 'EACCES', 'EBUSY'].includes(codeOf(error) ?? '');
+      if (!inUse || waitMs > 5000) throw error;
+      await sleep(waitMs);
+    }
+  }
+}
+
+export async function syncFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const folder = await open(path, 'r');
+  await folder.sync().finally(() => folder.close());
+}
+
+/** Gives undefined in place of a "no such file" error. */
+export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (['ENOENT', 'ENOTDIR'].includes(codeOf(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
+/** For files that we wrote ourselves. */
+export async function readJson<T>(path: string): Promise<T | undefined> {
+  const text = await unlessMissing(readFile(path, 'utf8'));
+  return text === undefined ? undefined : (JSON.parse(text) as T);
+}
