@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { DIGEST_PATTERN } from '../../domain/listing.js';
+import { Problem } from '../../domain/problem.js';
+import type { Role } from '../../domain/roles.js';
+import type { Blobs } from '../../store/blobs.js';
+import type { Http } from '../http.js';
+import { receiveBytes, sendBytes } from '../range.js';
+
+const MAX_BODY_BYTES = 16 * 1024 ** 2;
+const MAX_DIGESTS = 10_000;
+const HEADER_BYTES = 72;
+
+const roles: readonly Role[] = ['user', 'host', 'admin'];
+const tags = ['blobs'];
+const digest = z.string().regex(DIGEST_PATTERN, 'Expected a SHA-256 digest in lower case');
+const params = z.object({ sha256: digest });
+
+export function blobRoutes(http: Http, { blobs }: { blobs: Blobs }): void {
+  http.post(
+    '/v1/blobs/missing',
+    {
+      config: { roles },
+      schema: {
+        tags,
+        summary: 'Find out which blobs the store lacks',
+        body: z.object({ digests: z.array(digest).max(MAX_DIGESTS) }),
+        response: { 200: z.object({ missing: z.array(digest) }) },
+      },
+    },
+    async ({ body }) => ({ missing: await blobs.missing(body.digests) }),
+  );
+
+  http.post(
+    '/v1/blobs',
+    {
+      config: { roles },
+      schema: {
+        tags,
+        summary: 'Store several small blobs',
+        description: 'The body repeats: the digest in 64 hexadecimal digits, the size in 8, the bytes.',
+      },
+    },
+    async (request, reply) => {
+      await blobs.putMany(splitBatch(await receiveBytes(request, MAX_BODY_BYTES)));
+      return reply.code(204).send();
+    },
+  );
+
+  http.put(
+    '/v1/blobs/:sha256',
+    {
+      config: { roles },
+      schema: {
+        tags,
+        summary: 'Store a piece of a blob',
+        description: 'Answers with the offset to go on from, which is `size` once the blob is verified and stored.',
+        params,
+        querystring: z.object({
+          offset: z.coerce.number().int().min(0).default(0),
+          size: z.coerce.number().int().min(1),
+        }),
+        response: { 200: z.object({ offset: z.number() }) },
+      },
+    },
+    async (request) => {
+      const bytes = await receiveBytes(request, MAX_BODY_BYTES);
+      return { offset: await blobs.putPiece(request.params.sha256, { ...request.query, bytes }) };
+    },
+  );
+
+  http.get(
+    '/v1/blobs/:sha256',
+    { config: { roles }, schema: { tags, summary: 'Read a blob, or a Range of it', params } },
+    async (request, reply) => {
+      const { sha256 } = request.params;
+      const size = await blobs.size(sha256);
+      return sendBytes(request, reply, {
+        sha256,
+        size,
+        type: 'application/octet-stream',
+        read: (range) => blobs.read(sha256, range),
+      });
+    },
+  );
+}
+
+function splitBatch(body: Buffer): { sha256: string; bytes: Uint8Array }[] {
+  const items = [];
+  for (let at = 0; at < body.length;) {
+    const header = body.toString('latin1', at, at + HEADER_BYTES);
+    const end = at + HEADER_BYTES + Number.parseInt(header.slice(64), 16);
+    if (!/^[0-9a-f]{72}$/.test(header) || end > body.length) {
+      throw new Problem(400, 'invalid_request', `The batch of blobs is malformed at byte ${at}.`);
+    }
+    items.push({ sha256: header.slice(0, 64), bytes: body.subarray(at + HEADER_BYTES, end) });
+    at = end;
+  }
+  return items;
+}

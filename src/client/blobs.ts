@@ -1,0 +1,212 @@
+import { Problem } from '../domain/problem.js';
+import { isTransient, route, type CallOptions, type Transport } from './transport.js';
+
+const PIECE_BYTES = 4 * 1024 ** 2;
+const SMALL_BYTES = 1024 ** 2;
+const BATCH_ITEMS = 500;
+const QUESTION_DIGESTS = 1000;
+const LANES = 2;
+const PATIENCE_MS = 30_000;
+
+export interface BlobSource {
+  sha256: string;
+  size: number;
+  open(offset?: number): AsyncIterable<Uint8Array>;
+}
+
+/** Of the blobs that the server lacked. */
+export interface UploadProgress {
+  sentBytes: number;
+  totalBytes: number;
+}
+
+export interface UploadOptions extends CallOptions {
+  onProgress?: (progress: UploadProgress) => void;
+}
+
+export async function missingBlobs(
+  transport: Transport,
+  digests: readonly string[],
+  { signal }: CallOptions = {},
+): Promise<string[]> {
+  const distinct = [...new Set(digests)];
+  const missing: string[] = [];
+  for (let at = 0; at < distinct.length; at += QUESTION_DIGESTS) {
+    const json = { digests: distinct.slice(at, at + QUESTION_DIGESTS) };
+    missing.push(
+      ...(await transport.json<{ missing: string[] }>('POST', '/v1/blobs/missing', { json, signal })).missing,
+    );
+  }
+  return missing;
+}
+
+/**
+ * Sends what the server lacks. Once under way it rides out 30 s without a server, and a later call resumes where this
+ * one ended. Bytes that do not match their digest give a `Problem` with the code `digest_mismatch`.
+ */
+export async function uploadBlobs(
+  transport: Transport,
+  items: readonly BlobSource[],
+  options: UploadOptions = {},
+): Promise<void> {
+  const missing = new Set(
+    await missingBlobs(
+      transport,
+      items.map(({ sha256 }) => sha256),
+      options,
+    ),
+  );
+  const wanted = items.filter(({ sha256 }) => missing.delete(sha256));
+  const totalBytes = wanted.reduce((sum, { size }) => sum + size, 0);
+  let sentBytes = 0;
+  const advance = (bytes: number): void => {
+    sentBytes += bytes;
+    options.onProgress?.({ sentBytes, totalBytes });
+  };
+  advance(0);
+
+  const failed = new AbortController();
+  const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])]);
+  const upload = { transport, signal, advance };
+  const jobs = [
+    ...inBatches(wanted.filter(({ size }) => size <= SMALL_BYTES)).map((batch) => () => sendBatch(upload, batch)),
+    ...wanted.filter(({ size }) => size > SMALL_BYTES).map((item) => () => sendLarge(upload, item)),
+  ].values();
+  const lane = async (): Promise<void> => {
+    for (const job of jobs) if (!signal.aborted) await job().catch((error: unknown) => failed.abort(error));
+  };
+  await Promise.all(Array.from({ length: LANES }, lane));
+  signal.throwIfAborted();
+}
+
+/** The body is the blob from `offset` on, and empty when that is its end. The caller verifies the digest. */
+export async function readBlob(
+  transport: Transport,
+  sha256: string,
+  { offset = 0, signal }: CallOptions & { offset?: number } = {},
+): Promise<Response> {
+  const headers: Record<string, string> = offset > 0 ? { range: `bytes=${offset}-` } : {};
+  try {
+    return await transport.request('GET', route`/v1/blobs/${sha256}`, { headers, signal });
+  } catch (error) {
+    if (error instanceof Problem && error.status === 416) return new Response(new Uint8Array(), { status: 206 });
+    throw error;
+  }
+}
+
+/** Rejects with the signal's reason. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise<void>((resolve) => {
+    const end = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal?.aborted ? 0 : ms);
+    signal?.addEventListener('abort', end);
+  }).then(() => signal?.throwIfAborted());
+}
+
+interface Upload {
+  transport: Transport;
+  signal: AbortSignal;
+  advance: (bytes: number) => void;
+}
+
+function inBatches(items: BlobSource[]): BlobSource[][] {
+  const batches: BlobSource[][] = [];
+  let size = 0;
+  for (const item of items) {
+    const last = batches.at(-1);
+    if (last && last.length < BATCH_ITEMS && size + item.size <= PIECE_BYTES) {
+      last.push(item);
+      size += item.size;
+    } else {
+      batches.push([item]);
+      size = item.size;
+    }
+  }
+  return batches;
+}
+
+async function sendBatch({ transport, signal, advance }: Upload, batch: BlobSource[]): Promise<void> {
+  const size = batch.reduce((sum, item) => sum + item.size, 0);
+  const bytes = new Uint8Array(size + batch.length * 72);
+  let at = 0;
+  for (const item of batch) {
+    at += new TextEncoder().encodeInto(
+      item.sha256 + item.size.toString(16).padStart(8, '0'),
+      bytes.subarray(at),
+    ).written;
+    for await (const piece of piecesOf(item, 0)) {
+      bytes.set(piece, at);
+      at += piece.length;
+    }
+  }
+  await patiently(signal, () => transport.json('POST', '/v1/blobs', { bytes, signal }));
+  advance(size);
+}
+
+async function sendLarge({ transport, signal, advance }: Upload, item: BlobSource): Promise<void> {
+  let offset = 0;
+  const send = async (bytes?: Uint8Array): Promise<void> => {
+    const request = { query: { offset, size: item.size }, bytes, signal };
+    const answer = await patiently(signal, () =>
+      transport.json<{ offset: number }>('PUT', route`/v1/blobs/${item.sha256}`, request),
+    );
+    advance(answer.offset - offset);
+    offset = answer.offset;
+  };
+  for (let isRetry = false; ; isRetry = true) {
+    try {
+      await send();
+      while (offset < item.size) {
+        for await (const piece of piecesOf(item, offset)) {
+          const next = offset + piece.length;
+          await send(piece);
+          if (offset !== next) break;
+        }
+      }
+      return;
+    } catch (error) {
+      // What an earlier sender left may have been wrong. The server has dropped it, so start afresh, once.
+      if (isRetry || !(error instanceof Problem && error.code === 'digest_mismatch')) throw error;
+    }
+  }
+}
+
+/** Cuts a source into pieces of one size, and checks its length. */
+async function* piecesOf(item: BlobSource, offset: number): AsyncIterable<Uint8Array> {
+  let position = offset;
+  let piece = new Uint8Array(Math.min(PIECE_BYTES, item.size - offset));
+  let filled = 0;
+  for await (let chunk of item.open(offset)) {
+    position += chunk.length;
+    if (position > item.size) break;
+    while (chunk.length > 0) {
+      const part = chunk.subarray(0, piece.length - filled);
+      piece.set(part, filled);
+      filled += part.length;
+      chunk = chunk.subarray(part.length);
+      if (filled < piece.length) continue;
+      yield piece;
+      piece = new Uint8Array(Math.min(PIECE_BYTES, item.size - position + chunk.length));
+      filled = 0;
+    }
+  }
+  if (position !== item.size) {
+    const why = `it is no longer ${item.size} bytes long. A file changed while it was sent; send it again`;
+    throw new Problem(422, 'digest_mismatch', `Cannot send blob ${item.sha256}: ${why}.`);
+  }
+}
+
+async function patiently<T>(signal: AbortSignal, request: () => Promise<T>): Promise<T> {
+  for (let waitMs = 100, waitedMs = 0; ; waitedMs += waitMs, waitMs = Math.min(waitMs * 2, 2000)) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!isTransient(error) || waitedMs > PATIENCE_MS) throw error;
+      await pause(waitMs, signal);
+    }
+  }
+}

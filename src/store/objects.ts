@@ -1,0 +1,39 @@
+import type { Readable } from 'node:stream';
+import { FolderObjects } from './objects/folder.js';
+
+export interface StoredObject {
+  key: string;
+  size: number;
+  modifiedMs: number;
+}
+
+/** From `start` up to, and not including, `end`. */
+export interface ByteRange {
+  start: number;
+  end: number;
+}
+
+/** Named, immutable byte strings. A write is whole or absent, and survives a power cut once it returns. */
+export interface Objects {
+  /** Where they lie, when that is a folder. */
+  readonly folder?: string;
+  size(key: string): Promise<number | undefined>;
+  /** The range must not be empty. */
+  read(key: string, range?: ByteRange): Promise<Readable>;
+  put(items: readonly { key: string; bytes: Uint8Array }[]): Promise<void>;
+  /** Stores a local file. The caller removes the file, if it is still there. */
+  adopt(key: string, file: string): Promise<void>;
+  /** Everything under a prefix, which ends with a slash. */
+  list(prefix: string): AsyncIterable<StoredObject>;
+  remove(key: string): Promise<void>;
+  close(): void;
+}
+
+/** `location` is a folder or `s3://bucket/prefix`. */
+export async function openObjects({ location, env }: { location: string; env: NodeJS.ProcessEnv }): Promise<Objects> {
+  if (!/^[a-z][a-z\d+.-]+:\/\//i.test(location)) return FolderObjects.open(location);
+  const [, bucket, prefix = ''] = /^s3:\/\/([^/]+)\/*(.*?)\/*$/i.exec(location) ?? [];
+  if (!bucket) throw new Error(`Cannot open the store at ${location}: expected a folder or s3://BUCKET/PREFIX.`);
+  const { S3Objects } = await import('./objects/s3.js');
+  return S3Objects.open({ bucket, prefix: prefix && `${prefix}/`, env });
+}
