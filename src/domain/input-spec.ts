@@ -43,7 +43,7 @@ export type InputSpec = z.output<typeof inputSchema>;
 
 export const workdirSchema = z.union(
   [
-    z.string().min(1),
+    is.filledText,
     z.strictObject({ host: is.name, path: is.filledText.optional() }),
     z.strictObject({ blob: blobRefSchema }),
   ],

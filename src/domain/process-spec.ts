@@ -7,7 +7,8 @@ const pattern = is.filledText.superRefine((source, context) => {
   try {
     new RegExp(source);
   } catch (error) {
-    context.addIssue({ code: 'custom', message: (error as Error).message });
+    const advice = /\(\?(P<|[a-z]+\))/.test(source) ? '. This is JavaScript syntax: (?<name>…), and no (?i)' : '';
+    context.addIssue({ code: 'custom', message: (error as Error).message + advice });
   }
 });
 
@@ -17,7 +18,7 @@ const processFields = {
   env: is.environment.optional().describe('Variables for this process alone.'),
   cwd: is.filledText.optional().describe('Where it starts, relative to the working directory.'),
   devices: z
-    .array(is.integer(0, MAX_DEVICES - 1))
+    .array(is.integer(0, MAX_DEVICES - 1), { error: "Expected a list of the episode's devices, such as [0]" })
     .optional()
     .describe("Which of the episode's devices it sees. Default: all."),
 };

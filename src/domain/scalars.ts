@@ -6,12 +6,20 @@ import { parseBytes, parseDurationMs } from './units.js';
 
 const MAX_DURATION_MS = 365 * 86_400_000;
 
+/** Fits one variable or argument on every system: Windows allows 32,767 characters, Linux 128 KiB. */
+export const MAX_TEXT_LENGTH = 32_000;
+const TOO_LONG = `Longer than the limit of ${MAX_TEXT_LENGTH} characters. Put it in a file, and give that as an input`;
+
+/** On a list or map from a document: a function that gives it as JSON with its numbers as typed, such as `[1.0]`. */
+export const TYPED_JSON = Symbol('typed JSON');
+
 const noNul = (value: string): boolean => !value.includes('\0');
 
 export const text = z
   .union([z.string(), z.number(), z.boolean()], { error: 'Expected text or a number' })
   .transform(String)
-  .refine(noNul, 'Text cannot hold a NUL character');
+  .refine(noNul, 'Text cannot hold a NUL character')
+  .refine((value) => value.length <= MAX_TEXT_LENGTH, TOO_LONG);
 
 export const filledText = text.refine((value) => value.trim() !== '', 'Expected some text');
 
@@ -80,14 +88,24 @@ export const environment = z.record(variableName, text);
 
 /** Accepts one item where a list is expected. */
 export const listOf = <Item extends z.ZodType>(item: Item) =>
-  z.preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(item));
+  z.preprocess((value) => (typeof value === 'string' || typeof value === 'number' ? [value] : value), z.array(item));
 
 /** A string runs in the platform's shell; a list runs without one. */
 export const command = z.preprocess(
   // `true` and `false` are programs too.
   (value) => (typeof value === 'boolean' ? String(value) : value),
-  z.union([z.string().regex(/\S/, 'Expected a command').refine(noNul), z.array(text).min(1)], {
-    error: 'Expected a command: a string for the shell, or a list of arguments',
-  }),
+  z.union(
+    [
+      z
+        .string()
+        .regex(/\S/, 'Expected a command')
+        .refine(noNul, 'A command cannot hold a NUL character')
+        .max(MAX_TEXT_LENGTH, TOO_LONG),
+      z.array(text).min(1),
+    ],
+    {
+      error: 'Expected a command: a string for the shell, or a list of arguments',
+    },
+  ),
 );
 export type Command = z.output<typeof command>;

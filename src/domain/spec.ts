@@ -9,10 +9,10 @@ export const PRIORITIES = ['urgent', 'high', 'normal', 'low'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 /** A list or a map reaches the program as JSON text. */
-export const paramValue = z.preprocess(
-  (value) => (typeof value === 'object' && value !== null ? JSON.stringify(value) : value),
-  is.text,
-);
+export const paramValue = z.preprocess((value) => {
+  if (typeof value !== 'object' || value === null) return value;
+  return (value as { [is.TYPED_JSON]?: () => string })[is.TYPED_JSON]?.() ?? JSON.stringify(value);
+}, is.text);
 
 const retrySchema = z.preprocess(
   (value) => (typeof value === 'object' ? value : { times: value }),
@@ -55,6 +55,8 @@ export const specFields = z.strictObject({
 });
 
 export const specSchema = specFields.superRefine((spec, context) => {
+  // The rules take every key to be valid by itself.
+  if (context.issues.length > 0) return;
   for (const problem of checkSpec(spec)) context.addIssue({ code: 'custom', ...problem });
 });
 

@@ -31,7 +31,7 @@ export type Timeouts = z.output<typeof timeoutsSchema>;
 /** The scene's time limit; NaN when a budget's parameter is missing or not a number of zero or more. */
 export function sceneLimitMs(timeout: Timeouts['scene'], params: Record<string, string>): number | null {
   if (typeof timeout !== 'object') return limitMs(timeout);
-  const value = params[timeout.param]?.trim();
+  const value = Object.hasOwn(params, timeout.param) ? params[timeout.param]?.trim() : undefined;
   const units = value ? Number(value) : NaN;
   return units >= 0 && units < Infinity ? durationMs(timeout.base) + durationMs(timeout.each) * units : NaN;
 }

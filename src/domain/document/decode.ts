@@ -1,0 +1,36 @@
+import { UsageError } from '../errors.js';
+
+/** Text as editors, PowerShell and spreadsheets save it, with `\n` line ends. Never replaces a byte silently. */
+export function decodeText(bytes: Uint8Array): string {
+  const encoding = encodingOf(bytes);
+  let text: string;
+  try {
+    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (cause) {
+    const line = lineOf(new TextDecoder(encoding).decode(bytes), '\uFFFD');
+    throw new UsageError(`Line ${line} is not valid ${encoding.toUpperCase()}. Save the file as UTF-8.`, { cause });
+  }
+  if (text.includes('\0')) {
+    throw new UsageError(`Line ${lineOf(text, '\0')} holds a NUL byte, so this is not text. Save the file as UTF-8.`);
+  }
+  return normalizeText(text);
+}
+
+export function normalizeText(text: string): string {
+  return text.replace(/^\uFEFF+/, '').replace(/\r\n?/g, '\n');
+}
+
+/** By the byte order mark, or else by where the zero bytes of ASCII characters fall. */
+export function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
+  const head = bytes.subarray(0, 512);
+  const zerosAt = (parity: number): number => head.filter((byte, index) => byte === 0 && index % 2 === parity).length;
+  const [even, odd] = [zerosAt(0), zerosAt(1)];
+  if (Math.abs(even - odd) * 16 <= head.length) return 'utf-8';
+  return odd > even ? 'utf-16le' : 'utf-16be';
+}
+
+function lineOf(text: string, character: string): number {
+  return text.slice(0, text.indexOf(character)).split(/\r\n?|\n/).length;
+}
