@@ -1,0 +1,24 @@
+/** What Showrunner needs of a Temporal server. deploy/temporal/dynamic-config.yaml holds the same, and a test compares. */
+export const DYNAMIC_CONFIG: Readonly<Record<string, number | boolean>> = {
+  // The default of 20 adds 50 ms to every step of a workflow.
+  'history.transferProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxPollRPS': 1000,
+  'history.visibilityProcessorMaxPollRPS': 1000,
+  // Priority, fairness and first-come order hold only within a partition.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+  'matching.useNewMatcher': true,
+  'matching.enableFairness': true,
+  // Each saves a trip through a task queue.
+  'system.enableActivityEagerExecution': true,
+  'system.enableEagerWorkflowStart': true,
+  // The defaults share a server among many namespaces; here one has it all.
+  'frontend.rps': 20_000,
+  'frontend.namespaceRPS': 20_000,
+  'frontend.namespaceRPS.visibility': 1000,
+  'frontend.namespaceCount': 10_000,
+  'history.rps': 20_000,
+  'matching.rps': 20_000,
+  // A new search attribute is usable at once instead of after a minute.
+  'system.forceSearchAttributesCacheRefreshOnRead': true,
+};
