@@ -1,6 +1,7 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
 import { UsageError } from '../../domain/errors.js';
 import type { Cell, CellOptions, Exit } from '../../host/guardian/cell.js';
 import { renameOver, unlessMissing } from '../../os/files.js';
@@ -37,15 +38,17 @@ const LOG_LIMIT = { headBytes: 4 << 20, tailBytes: 1 << 20 };
 export async function startEmbedded(options: EmbeddedOptions): Promise<EmbeddedTemporal> {
   const { dir, port, uiPort } = options;
   const logFile = join(dir, 'temporal.log');
-  const cell = await openCell(options);
-  // No grace: every commit is already on disk, and a graceful stop waits seconds for open polls.
-  const stop = async (): Promise<void> => void (await cell.close(0));
+  const [cell, newerFlags] = await Promise.all([openCell(options), supportedFlags(options)]);
+  const stop = async (): Promise<void> => {
+    // No grace: every commit is already on disk, and a graceful stop waits seconds for open polls.
+    await cell.close(0);
+  };
   try {
     // Only now that the lock is ours has an earlier server let go of its ports.
     await requireFree(port, 'Temporal');
     await requireFree(uiPort, 'Temporal UI');
     await unlessMissing(renameOver(logFile, join(dir, 'temporal.previous.log')));
-    const launch = { command: commandLine(options), env: environment(options.env), cwd: dir };
+    const launch = { command: [...commandLine(options), ...newerFlags], env: environment(options.env), cwd: dir };
     const child = await cell.spawn({ name: 'temporal', ...launch, logFile, logLimit: LOG_LIMIT });
     const exited = child.exited.then((exit) => explain(exit, logFile));
     await untilReady(logFile, exited);
@@ -97,6 +100,13 @@ function commandLine({ binary, dir, port, uiPort, searchAttributes = [] }: Embed
     ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
     ...searchAttributes.map((name) => `--search-attribute=${name}=Keyword`),
   ];
+}
+
+/** Only releases whose UI fetches news know the flag that stops it, and the others would refuse to start. */
+async function supportedFlags({ binary, env }: EmbeddedOptions): Promise<string[]> {
+  const options = { env: environment(env), extendEnv: false, stdin: 'ignore', reject: false, timeout: 30_000 } as const;
+  const { stdout } = await execa(binary, ['server', 'start-dev', '--help'], options);
+  return ['--ui-disable-news-fetch'].filter((flag) => stdout?.includes(flag));
 }
 
 /** Only the basics: a proxy, a telemetry exporter or `TEMPORAL_*` in ours would send its traffic elsewhere. */
