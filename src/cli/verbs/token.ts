@@ -1,0 +1,57 @@
+import { Option } from 'commander';
+import { TokensClient } from '../../client/tokens.js';
+import { isLoopbackUrl } from '../../domain/join-token.js';
+import { ROLES } from '../../domain/roles.js';
+import type { CreatedToken, TokenInfo, TokenRequest } from '../../domain/token.js';
+import type { Verb } from '../context.js';
+import { emit, plain, remark, table } from '../print.js';
+
+export const token: Verb = (program, context) => {
+  const group = program.command('token').description('let people and hosts in, and shut them out');
+  const connect = async (): Promise<TokensClient> => new TokensClient(await context.connect());
+
+  group
+    .command('create')
+    .description('create a token, and print the command that joins with it')
+    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES).makeOptionMandatory())
+    .requiredOption('--name <name>', 'the person or host that it is for; records name their submitter by it')
+    .option('--json', 'print JSON')
+    .action(async (options: TokenRequest & { json?: boolean }) => {
+      const created = await (await connect()).create({ name: options.name, role: options.role });
+      const where = created.role === 'host' ? 'on the host' : `as ${created.name}`;
+      if (!options.json) remark(`Run this ${where}. It holds a secret, and is not shown again.`);
+      emit(options, { ...created, command: joiningCommand(created) }, ({ command }) => command);
+      if (isLoopbackUrl(created.url)) {
+        remark(`It works only on the server's own machine, since ${created.url} is a loopback address.`);
+        remark('For other machines, run "showrunner serve --listen 0.0.0.0 --public-url URL" and create a new token.');
+      }
+    });
+
+  group
+    .command('ls')
+    .description('list the tokens')
+    .option('--json', 'print JSON')
+    .action(async (options: { json?: boolean }) => {
+      emit(options, await (await connect()).list(), (tokens) =>
+        table(['ID', 'NAME', 'ROLE', 'CREATED'], tokens.map(row)),
+      );
+    });
+
+  group
+    .command('revoke')
+    .description('revoke a token, and cut its open connections')
+    .argument('<token>', 'its name or id')
+    .option('--json', 'print JSON')
+    .action(async (nameOrId: string, options: { json?: boolean }) => {
+      const revoked = await (await connect()).revoke(nameOrId);
+      emit(options, revoked, ({ name, role }) => `Revoked the ${role} token ${plain(name)}.`);
+    });
+};
+
+function joiningCommand({ role, join }: CreatedToken): string {
+  return role === 'host' ? `showrunner worker --join ${join}` : `showrunner login ${join}`;
+}
+
+function row({ id, name, role, owner, createdAt }: TokenInfo): string[] {
+  return [id, name, owner ? `${role} (owner)` : role, createdAt.replace(/\.\d+Z$/, 'Z')];
+}
