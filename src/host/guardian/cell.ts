@@ -1,11 +1,12 @@
 // What the rest of the host sees of a guardian. A cell is one tenancy of one guardian process: it holds locks, starts
 // processes, and ends with a proof that none of them is left.
 import type { Command } from '../../domain/scalars.js';
+import type { ProcessIdentity } from '../../os/process-identity.js';
 
 export interface Launch {
   /** A string runs in the platform's shell; a list runs without one. */
   command: Command;
-  /** The whole environment: nothing is inherited. */
+  /** The whole environment: nothing is inherited. Only the marker `SHOWRUNNER_CELL` is added. */
   env: Record<string, string>;
   cwd: string;
 }
@@ -36,6 +37,8 @@ export interface Child {
   readonly exited: Promise<Exit>;
   /** `performance.now()` at its latest output, or at its start. Accurate to 200 ms. */
   readonly lastOutputAt: number;
+  /** The code, such as `ENOSPC`, of the first log write that failed. Set before `exited` settles. */
+  readonly logError?: string;
   /** Sends SIGTERM to it and its descendants, and kills them after the grace. Returns as soon as they are gone. */
   stop(graceMs: number): Promise<void>;
 }
@@ -44,7 +47,7 @@ export interface Child {
 export interface Outsider {
   name: string;
   remove: Launch;
-  /** Proves removal by exiting 0 and printing nothing. */
+  /** Proves removal by exiting 0 and printing nothing to stdout. */
   check: Launch;
   timeoutMs: number;
 }
@@ -57,6 +60,10 @@ export interface Proof {
   /** Epoch milliseconds. A result written later does not count. */
   killBeganAt: number;
   killed: number;
+  /** The pids known to have belonged to the cell: those that it started, and those that it had to end. */
+  pids: number[];
+  /** How many of its processes are still visibly alive. */
+  found: number;
   /** By process name, as far as they are known. */
   exits: Record<string, Exit>;
   problems: string[];
@@ -65,6 +72,12 @@ export interface Proof {
 /** Plain JSON that the journal keeps, from which a later worker finds the cell's proof or its remains. */
 export interface CellTrace {
   readonly proofFile: string;
+  readonly dir: string;
+  /** Also the value of the marker in its processes' environment. */
+  readonly id: string;
+  readonly guardian: ProcessIdentity;
+  /** The folder of the guardian's cgroup, where it has one. */
+  readonly cgroup?: string;
 }
 
 export interface CellOptions {

@@ -1,0 +1,109 @@
+// A cgroup v2 outlives its guardian, so it can still find and kill the processes when the guardian is dead.
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { codeOf } from '../../domain/errors.js';
+import { bootId, isRunning, signalPid, type ProcessIdentity } from '../../os/process-identity.js';
+
+/** Moves this process into a new child of its cgroup, and gives that folder, where the system allows it. */
+export function enterCgroup(key: string, self: ProcessIdentity): string | undefined {
+  const parent = ownCgroup();
+  if (!parent) return undefined;
+  const cgroup = join(parent, `${prefixOf(key)}${self.pid}-${self.startTime}`);
+  try {
+    mkdirSync(cgroup);
+    writeFileSync(join(cgroup, 'cgroup.procs'), String(self.pid));
+    return cgroup;
+  } catch {
+    removeCgroup(cgroup);
+    return undefined;
+  }
+}
+
+/** Says whether this process is now outside it. */
+export function leaveCgroup(cgroup: string): boolean {
+  return tryWrite(join(dirname(cgroup), 'cgroup.procs'), String(process.pid));
+}
+
+/** Includes the cgroups that its processes made beneath it. */
+export function cgroupPids(cgroup: string): number[] {
+  try {
+    const own = readFileSync(join(cgroup, 'cgroup.procs'), 'utf8').split('\n').map(Number);
+    return [...own.filter((pid) => pid > 0), ...childrenOf(cgroup).flatMap(cgroupPids)];
+  } catch {
+    return [];
+  }
+}
+
+export function killCgroup(cgroup: string): void {
+  // cgroup.kill came with Linux 5.14.
+  if (!tryWrite(join(cgroup, 'cgroup.kill'), '1')) for (const pid of cgroupPids(cgroup)) signalPid(pid, 'SIGKILL');
+}
+
+/** Only an empty cgroup can be removed, so a missing one was empty. One that cannot be read is not known to be. */
+export function isCgroupEmpty(cgroup: string): boolean {
+  try {
+    return /^populated 0$/m.test(readFileSync(join(cgroup, 'cgroup.events'), 'utf8'));
+  } catch (error) {
+    return codeOf(error) === 'ENOENT' && cgroupMounts().some(({ at }) => cgroup.startsWith(`${at}/`));
+  }
+}
+
+/** Does nothing to one that still holds a process. */
+export function removeCgroup(cgroup: string): void {
+  try {
+    if (!isCgroupEmpty(cgroup)) return;
+    childrenOf(cgroup).forEach(removeCgroup);
+    rmdirSync(cgroup);
+  } catch {
+    // It has gone already, or it is not ours.
+  }
+}
+
+export function removeLeftoverCgroups(key: string): void {
+  const parent = ownCgroup();
+  if (!parent || !existsSync(parent)) return;
+  const prefix = join(parent, prefixOf(key));
+  for (const cgroup of childrenOf(parent).filter((path) => path.startsWith(prefix))) {
+    const [pid = 0, startTime = 0] = cgroup.slice(prefix.length).split('-').map(Number);
+    // A guardian that is starting has made its cgroup and not yet moved in.
+    if (!isRunning({ bootId: bootId(), pid, startTime })) removeCgroup(cgroup);
+  }
+}
+
+function prefixOf(key: string): string {
+  const digest = createHash('sha256').update(key).digest('hex').slice(0, 8);
+  return `showrunner-${key.replace(/[^\w-]/g, '_').slice(-40)}-${digest}-`;
+}
+
+function ownCgroup(): string | undefined {
+  if (process.platform !== 'linux' || !existsSync('/proc/self/cgroup')) return undefined;
+  const path = /^0::(.*)$/m.exec(readFileSync('/proc/self/cgroup', 'utf8'))?.[1];
+  if (!path || path.startsWith('/..')) return undefined;
+  const mount = cgroupMounts().find(({ root }) => !relative(root, path).startsWith('..'));
+  return mount && join(mount.at, relative(mount.root, path));
+}
+
+function cgroupMounts(): { root: string; at: string }[] {
+  const unescape = (field: string) =>
+    field.replace(/\\(\d{3})/g, (_, octal: string) => String.fromCharCode(parseInt(octal, 8)));
+  return readFileSync('/proc/self/mountinfo', 'utf8')
+    .split('\n')
+    .filter((line) => line.includes(' - cgroup2 '))
+    .map((line) => line.split(' ').map(unescape))
+    .map(([, , , root = '', at = '']) => ({ root, at }));
+}
+
+function childrenOf(cgroup: string): string[] {
+  const entries = readdirSync(cgroup, { withFileTypes: true });
+  return entries.filter((entry) => entry.isDirectory()).map((entry) => join(cgroup, entry.name));
+}
+
+function tryWrite(file: string, text: string): boolean {
+  try {
+    writeFileSync(file, text, { flag: 'r+' });
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,144 @@
+import { stat } from 'node:fs/promises';
+import { uptime } from 'node:os';
+import { messageOf } from '../../domain/errors.js';
+import { unlessMissing } from '../../os/files.js';
+import { isLocked, readNote } from '../../os/lock.js';
+import { bootId, isRunning, readProcess, signalProcess } from '../../os/process-identity.js';
+import type { CellTrace, Proof } from './cell.js';
+import * as files from './cell-files.js';
+import type { Entry, Findings } from './cell-files.js';
+import { removeCgroup } from './cgroup.js';
+import { descendantsOf, killRemains, type Remains } from './remains.js';
+import { survivorsProblem, until } from './terminate.js';
+
+const GUARDIAN_WAIT_MS = 5000;
+
+/** Finishes a cell of an earlier worker, or checks again one that was not verified. Repeatable; never rejects. */
+export function recoverCell(trace: CellTrace): Promise<Proof> {
+  return neverRejecting(async () => {
+    const { guardian } = trace;
+    const saved = () => files.readFindings(trace) !== undefined;
+    if (!saved() && isServing(trace) && process.platform !== 'win32') signalProcess(guardian, 'SIGTERM');
+    const isBusy = () => isRunning(guardian) && !readProcess(guardian.pid)?.stopped;
+    await until(
+      () => (saved() ? !isServing(trace) : !isServing(trace) && !isRunning(guardian)) || !isBusy(),
+      GUARDIAN_WAIT_MS,
+    );
+    return conclude(trace, isServing(trace));
+  });
+}
+
+/** The same, from the cell's folder alone. */
+export function recoverCellIn(dir: string): Promise<Proof> {
+  return neverRejecting(async () => {
+    const ledger = await files.readLedger(dir);
+    const trace = ledger[0]?.trace;
+    if (trace) return recoverCell({ ...trace, dir, proofFile: files.proofFileIn(dir) });
+
+    // The trace is written before anything starts. Only a crash of the machine, or damage, can lose it afterwards.
+    const written = await unlessMissing(stat(files.ledgerFileIn(dir)));
+    const rebooted = written !== undefined && written.mtimeMs < Date.now() - uptime() * 1000;
+    const unused = !written?.size && !isLocked(files.tenancyLockIn(dir));
+    const problem = rebooted || unused ? undefined : `Cannot tell what ran: ${files.ledgerFileIn(dir)} is damaged.`;
+    const method = rebooted ? 'new boot id' : unused ? 'nothing was started' : 'none';
+    const findings = withRemains(fromLedger(ledger, rebooted), { method, killed: [], found: 0, problem });
+    return files.proofOf({ ...findings, outsiderProblems: await removeSavedOutsiders(dir) });
+  });
+}
+
+/** For the worker that opened the cell, and so knows that the guardian, dead or frozen, serves no other. */
+export function takeOver(trace: CellTrace): Promise<Proof> {
+  return neverRejecting(() => conclude(trace, true)).finally(() => signalProcess(trace.guardian, 'SIGKILL'));
+}
+
+async function conclude(trace: CellTrace, mayKillGuardian: boolean): Promise<Proof> {
+  const saved = files.readFindings(trace);
+  // It froze between saving the proof and freeing its locks.
+  if (saved && mayKillGuardian) await killRemains(trace, []);
+  if (trace.cgroup && !isRunning(trace.guardian)) removeCgroup(trace.cgroup);
+  if (saved && files.proofOf(saved).verified) return files.proofOf(saved);
+
+  const rebooted = trace.guardian.bootId !== bootId();
+  const entries = await files.readLedger(trace.dir);
+  const ledger = entries[0]?.trace && entries[0].trace.id !== trace.id ? [] : entries;
+  let findings = saved ?? fromLedger(ledger, rebooted);
+  const standsBy = !mayKillGuardian && isRunning(trace.guardian);
+  if (!saved || saved.processProblem) {
+    let remains: Remains;
+    if (rebooted) remains = { method: 'new boot id', killed: [], found: 0 };
+    else if (standsBy) remains = leftToGuardian(trace, saved);
+    else
+      remains = await killRemains(
+        trace,
+        ledger.flatMap(({ started }) => started ?? []),
+      );
+    // A lingering guardian may have saved its proof and exited just now.
+    const latest = files.readFindings(trace);
+    findings = latest && !latest.processProblem ? latest : withRemains(findings, remains);
+    if (!saved && isServing(trace))
+      findings.processProblem ??= 'Its guardian is alive, and out of reach of this process.';
+  }
+  findings = { ...findings, outsiderProblems: await removeSavedOutsiders(trace.dir) };
+
+  const proof = files.proofOf(findings);
+  // While the guardian may still save a better proof, ours must not replace it.
+  if (findings.processProblem && (standsBy || isServing(trace))) return proof;
+  if ((await files.saveFindings(trace, findings)) && proof.verified) await files.forgetOutsiders(trace.dir);
+  return proof;
+}
+
+/** Guardians are reused, so one that is alive may be harmed only while it holds this very cell's lock. */
+function isServing({ dir, id }: CellTrace): boolean {
+  const lock = files.tenancyLockIn(dir);
+  return isLocked(lock) && readNote(lock) === id;
+}
+
+function leftToGuardian({ guardian, dir }: CellTrace, saved: Findings | undefined): Remains {
+  if (!saved) {
+    const problem = `There is no proof in ${dir}, and its guardian (pid ${guardian.pid}) may now serve another cell.`;
+    return { method: 'none', killed: [], found: 0, problem };
+  }
+  const left = descendantsOf(guardian).flatMap(({ pid, alive }) => (alive ? pid : []));
+  return { method: saved.method, killed: [], found: left.length, problem: survivorsProblem(left) };
+}
+
+function fromLedger(ledger: Entry[], rebooted: boolean): Findings {
+  return {
+    method: 'none',
+    cause: rebooted ? 'reboot' : 'guardian_lost',
+    killBeganAt: ledger.find(({ killBeganAt }) => killBeganAt)?.killBeganAt ?? Date.now(),
+    killed: 0,
+    // After a reboot these pids belong to strangers.
+    pids: rebooted ? [] : ledger.flatMap(({ started }) => started?.pid ?? []),
+    found: 0,
+    exits: Object.fromEntries(ledger.flatMap(({ exited }) => (exited ? [[exited.name, exited.exit]] : []))),
+    outsiderProblems: [],
+  };
+}
+
+function withRemains(findings: Findings, { method, killed, found, problem }: Remains): Findings {
+  const pids = [...new Set([...findings.pids, ...killed])];
+  return {
+    ...findings,
+    method,
+    killed: Math.max(findings.killed, killed.length),
+    pids,
+    found,
+    processProblem: problem,
+  };
+}
+
+async function removeSavedOutsiders(dir: string): Promise<string[]> {
+  const { outsiders, problems } = await files.readOutsiders(dir);
+  if (outsiders.length === 0) return problems;
+  const { removeOutsiders } = await import('./outsiders.js');
+  return [...problems, ...(await removeOutsiders(outsiders))];
+}
+
+async function neverRejecting(recover: () => Promise<Proof>): Promise<Proof> {
+  try {
+    return await recover();
+  } catch (error) {
+    return files.proofOf({ ...fromLedger([], false), processProblem: `Cannot recover the cell: ${messageOf(error)}` });
+  }
+}

@@ -1,0 +1,154 @@
+import { resolve } from 'node:path';
+import { bootClockMs } from '../../os/boot-clock.js';
+import type { Cell, CellTrace, Child, Exit, Outsider, Proof, SpawnRequest } from './cell.js';
+import { saveOutsider } from './cell-files.js';
+import type { GuardianProcess } from './guardian-process.js';
+import type { CellEvent } from './protocol.js';
+import { takeOver } from './recover.js';
+
+/** How long a guardian may be silent while it should be killing, and while it owes any other answer. */
+const KILLING_PATIENCE_MS = 3000;
+export const CALL_PATIENCE_MS = 30_000;
+
+export type Next = Extract<CellEvent, { type: 'ended' }>['next'];
+
+interface ChildState {
+  lastOutputAt: number;
+  logError?: string;
+  settle(exit: Exit): void;
+}
+
+/** A cell, as the worker sees it. */
+export class RemoteCell implements Cell {
+  readonly ended: Promise<Proof>;
+  private settle!: (proof: Proof) => void;
+  private proof?: Proof;
+  private lost = false;
+  private readonly children: ChildState[] = [];
+  private readonly unwatch: () => void;
+  /** How many stops, sweeps and closes are under way. */
+  private killing = 0;
+
+  constructor(
+    private readonly guardian: GuardianProcess,
+    readonly trace: CellTrace,
+    private deadline: number,
+    private readonly onEnd: (next: Next) => void,
+  ) {
+    this.ended = new Promise((settle) => (this.settle = settle));
+    this.unwatch = guardian.watch(
+      () => this.patienceMs(),
+      () => void this.recover(),
+    );
+  }
+
+  renew(deadline: number): void {
+    if (this.isOver) return;
+    this.deadline = deadline;
+    this.guardian.send({ type: 'renew', deadline: finite(deadline) });
+  }
+
+  async spawn(request: SpawnRequest): Promise<Child> {
+    this.requireOpen(`start ${request.name}`);
+    const state: ChildState = { lastOutputAt: performance.now(), settle: () => {} };
+    const exited = new Promise<Exit>((settle) => (state.settle = settle));
+    const child = this.children.push(state) - 1;
+    const paths = { cwd: resolve(request.cwd), logFile: resolve(request.logFile) };
+    const logLimit = { ...request.logLimit, headBytes: finite(request.logLimit.headBytes) };
+    const pid = await this.guardian.call('spawn', { ...request, ...paths, logLimit, child });
+    return {
+      name: request.name,
+      pid,
+      exited,
+      get lastOutputAt() {
+        return state.lastOutputAt;
+      },
+      get logError() {
+        return state.logError;
+      },
+      stop: async (graceMs) => {
+        await this.kill(() => this.guardian.call('stop', { child, graceMs: finite(graceMs) }));
+      },
+    };
+  }
+
+  async adopt(outsider: Outsider): Promise<void> {
+    this.requireOpen(`adopt ${outsider.name}`);
+    await saveOutsider(this.trace.dir, outsider);
+    // The guardian may have moved on to another cell while that was written.
+    this.requireOpen(`adopt ${outsider.name}`);
+    await this.guardian.call('adopt', outsider);
+  }
+
+  async pids(): Promise<number[]> {
+    return this.isOver ? [] : this.guardian.call('pids', null).catch(() => []);
+  }
+
+  async sweep(graceMs: number): Promise<{ verified: boolean; killed: number }> {
+    const { verified, killed } = await this.kill(() => this.guardian.call('sweep', { graceMs: finite(graceMs) }));
+    return { verified, killed };
+  }
+
+  close(graceMs: number): Promise<Proof> {
+    this.killing++;
+    if (!this.isOver) this.guardian.send({ type: 'close', graceMs: finite(graceMs) });
+    return this.ended;
+  }
+
+  receive(event: CellEvent): void {
+    if (event.type === 'ended') return this.lost ? undefined : this.finish(event.proof, event.next);
+    const child = this.children[event.child];
+    if (!child) return;
+    if (event.type === 'output') child.lastOutputAt = performance.now();
+    else if (event.type === 'logError') child.logError = event.code;
+    else child.settle(event.exit);
+  }
+
+  /** Finishes the work of a guardian that died or froze. */
+  async recover(): Promise<void> {
+    if (this.isOver) return;
+    this.lost = true;
+    this.finish(await takeOver(this.trace), 'exit');
+  }
+
+  private get isOver(): boolean {
+    return this.lost || this.proof !== undefined;
+  }
+
+  /** If the cell ends first, its end does the killing. */
+  private async kill<T>(call: () => Promise<T>): Promise<T | Proof> {
+    if (this.isOver) return this.ended;
+    this.killing++;
+    try {
+      return await call();
+    } catch {
+      return await this.close(0);
+    } finally {
+      this.killing--;
+    }
+  }
+
+  private patienceMs(): number {
+    if (this.killing > 0 || bootClockMs() > this.deadline) return KILLING_PATIENCE_MS;
+    return this.guardian.hasCalls ? CALL_PATIENCE_MS : Infinity;
+  }
+
+  private finish(proof: Proof, next: Next): void {
+    this.proof = proof;
+    this.unwatch();
+    this.guardian.abandonCalls(new Error(`The cell has ended (${proof.cause}).`));
+    for (const child of this.children) child.settle({ killed: true, at: Date.now() });
+    this.onEnd(next);
+    this.settle(proof);
+  }
+
+  private requireOpen(operation: string): void {
+    if (!this.isOver) return;
+    throw new Error(`Cannot ${operation}: the cell has ended (${this.proof?.cause ?? 'guardian_lost'}).`);
+  }
+}
+
+/** JSON has no Infinity. */
+export function finite(value: number): number {
+  return Math.min(value, Number.MAX_SAFE_INTEGER);
+}

@@ -1,0 +1,177 @@
+import { randomUUID } from 'node:crypto';
+import { bootClockMs } from '../../os/boot-clock.js';
+import { LockHeldError, tryLock, type FileLock } from '../../os/lock.js';
+import type { ProcessIdentity } from '../../os/process-identity.js';
+import type { CellTrace, Exit, Outsider, Proof, SpawnRequest } from './cell.js';
+import * as files from './cell-files.js';
+import type { Containment } from './containment.js';
+import { removeOutsiders } from './outsiders.js';
+import type { CellEvent } from './protocol.js';
+import { Supervised } from './supervised.js';
+import { survivorsProblem, terminate, type Target } from './terminate.js';
+
+/** Timers stand still during suspend, so the clock is read at least this often. */
+const DEADLINE_CHECK_MS = 200;
+
+export interface Guardian {
+  identity: ProcessIdentity;
+  cgroup?: string;
+  containment: Containment;
+  report(event: CellEvent): void;
+  /** Called once, when the findings are saved, or could not be, and the locks are free. */
+  ended(findings: files.Findings, saved: boolean): void;
+}
+
+/** A cell, as its guardian sees it. */
+export class Tenancy {
+  readonly trace: CellTrace;
+  private readonly locks: FileLock[] = [];
+  private readonly children = new Map<number, Supervised>();
+  private readonly outsiders: Outsider[] = [];
+  private readonly exits = new Map<string, Exit>();
+  private readonly pids = new Set<number>();
+  private readonly terminations = new Set<Promise<unknown>>();
+  private deadlineTimer?: NodeJS.Timeout;
+  private cause?: Proof['cause'];
+  /** No grace, of a stop, a sweep or the end, lasts beyond this. */
+  private killAt = Infinity;
+
+  constructor(
+    private readonly guardian: Guardian,
+    dir: string,
+    locks: string[],
+  ) {
+    const { identity, cgroup } = guardian;
+    this.trace = { id: randomUUID(), dir, proofFile: files.proofFileIn(dir), guardian: identity, cgroup };
+    try {
+      for (const path of locks) this.lock(path);
+      this.lock(files.tenancyLockIn(dir)).setNote(this.trace.id);
+      files.startLedger(this.trace);
+    } catch (error) {
+      this.unlock();
+      throw error;
+    }
+  }
+
+  renew(deadline: number): void {
+    clearTimeout(this.deadlineTimer);
+    const leftMs = deadline - bootClockMs();
+    if (leftMs <= 0) this.end('deadline', 0);
+    else this.deadlineTimer = setTimeout(() => this.renew(deadline), Math.min(leftMs, DEADLINE_CHECK_MS));
+  }
+
+  async spawn(child: number, request: SpawnRequest): Promise<number> {
+    const { name } = request;
+    this.requireOpen(`start ${name}`);
+    const env = { ...request.env, [files.MARKER]: this.trace.id };
+    const supervised = new Supervised({ ...request, env }, this.guardian.containment, {
+      output: () => this.guardian.report({ type: 'output', child }),
+      logError: (code) => this.guardian.report({ type: 'logError', child, code }),
+      exit: (exit) => {
+        this.exits.set(name, exit);
+        this.guardian.report({ type: 'exit', child, exit });
+        files.addToLedger(this.trace.dir, { exited: { name, exit } });
+      },
+    });
+    await supervised.start(() => {
+      this.children.set(child, supervised);
+      this.pids.add(supervised.pid);
+      files.addToLedger(this.trace.dir, { started: supervised.identity });
+    });
+    return supervised.pid;
+  }
+
+  adopt(outsider: Outsider): void {
+    this.requireOpen(`adopt ${outsider.name}`);
+    this.outsiders.push(outsider);
+  }
+
+  async stop(child: number, graceMs: number): Promise<void> {
+    const supervised = this.children.get(child);
+    if (!supervised) return;
+    supervised.killed = true;
+    await this.terminate(supervised, graceMs);
+  }
+
+  async sweep(graceMs: number): Promise<{ verified: boolean; killed: number }> {
+    this.requireOpen('sweep');
+    const { gone, pids } = await this.terminateAll(graceMs);
+    return { verified: gone, killed: pids.length };
+  }
+
+  /** The first call gives the cause. A later one can only shorten the grace. */
+  end(cause: Proof['cause'], graceMs: number): void {
+    this.killAt = Math.min(this.killAt, performance.now() + graceMs);
+    if (this.cause) return;
+    this.cause = cause;
+    void this.finish(cause, graceMs);
+  }
+
+  private async finish(cause: Proof['cause'], graceMs: number): Promise<void> {
+    const { containment } = this.guardian;
+    const killBeganAt = Date.now();
+    const ending = this.terminateAll(graceMs);
+    files.addToLedger(this.trace.dir, { killBeganAt });
+    const ended = await ending;
+    // One that is still looping would go on to kill the next cell's processes.
+    await Promise.all(this.terminations);
+    await Promise.all([...this.children.values()].map((child) => child.finish()));
+
+    // After the processes, one of which may have been creating containers.
+    const outsiderProblems = await removeOutsiders(this.outsiders, (child) => containment.track(child));
+    const gone = ended.gone && (await terminate(containment, () => false)).gone;
+
+    const left = gone ? [] : containment.list(true).map(({ pid }) => pid);
+    const findings: files.Findings = {
+      method: containment.method,
+      cause,
+      killBeganAt,
+      killed: ended.pids.length,
+      pids: [...this.pids],
+      found: left.length,
+      exits: Object.fromEntries(this.exits),
+      processProblem: gone ? undefined : survivorsProblem(left),
+      outsiderProblems,
+    };
+    const saved = await files.saveFindings(this.trace, findings);
+    if (saved && this.outsiders.length > 0 && files.proofOf(findings).verified) {
+      await files.forgetOutsiders(this.trace.dir);
+    }
+    clearTimeout(this.deadlineTimer);
+    this.unlock();
+    this.guardian.ended(findings, saved);
+  }
+
+  private terminateAll(graceMs: number) {
+    const { containment } = this.guardian;
+    const children = [...this.children.values()];
+    for (const child of children) child.killed = true;
+    const isGone = () => children.every(({ exit }) => exit) && containment.isGone();
+    return this.terminate({ list: (thorough) => containment.list(thorough), isGone }, graceMs);
+  }
+
+  private async terminate(target: Target, graceMs: number) {
+    const graceEndsAt = performance.now() + graceMs;
+    const termination = terminate(target, () => performance.now() < Math.min(graceEndsAt, this.killAt));
+    this.terminations.add(termination);
+    const result = await termination;
+    this.terminations.delete(termination);
+    for (const pid of result.pids) this.pids.add(pid);
+    return result;
+  }
+
+  private requireOpen(operation: string): void {
+    if (this.cause) throw new Error(`Cannot ${operation}: the cell has ended (${this.cause}).`);
+  }
+
+  private lock(path: string): FileLock {
+    const lock = tryLock(path);
+    if (!lock) throw new LockHeldError(path);
+    this.locks.push(lock);
+    return lock;
+  }
+
+  private unlock(): void {
+    for (const lock of this.locks) lock.release();
+  }
+}

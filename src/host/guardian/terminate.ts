@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { signalPid, type ProcessInfo } from '../../os/process-identity.js';
+
+/** How long a killed process may take to go. Freeing a large GPU context takes seconds. */
+export const KILL_WAIT_MS = 10_000;
+
+export interface Target {
+  list(thorough: boolean): ProcessInfo[];
+  isGone(): boolean;
+}
+
+/** Asks the processes to end while `inGrace`, then kills them. Gives whether they went, and whom it signalled. */
+export async function terminate(target: Target, inGrace: () => boolean): Promise<{ gone: boolean; pids: number[] }> {
+  const pids = new Set<number>();
+  const send = (signals: NodeJS.Signals[], thorough: boolean) => {
+    const processes = target.list(thorough);
+    for (const { pid } of processes) pids.add(pid);
+    for (const signal of signals) for (const address of addressesOf(processes)) signalPid(address, signal);
+  };
+
+  // Windows has no signal that a program could catch.
+  if (process.platform !== 'win32' && inGrace() && !target.isGone()) {
+    // A stopped process acts on SIGTERM only once it is continued.
+    send(['SIGTERM', 'SIGCONT'], false);
+    await until(() => target.isGone() || !inGrace());
+  }
+  const gone = await until((round) => {
+    if (target.isGone()) return true;
+    send(['SIGKILL'], round % 4 === 3);
+    return false;
+  }, KILL_WAIT_MS);
+  return { gone, pids: [...pids] };
+}
+
+export function survivorsProblem(pids: number[]): string {
+  const which = pids.length > 0 ? ` (pid ${pids.slice(0, 20).join(', ')})` : '';
+  return `Processes outlived SIGKILL${which}. They may be stuck in a driver, or belong to another user.`;
+}
+
+/** Polls, eagerly at first. Gives false when the time is up. */
+export async function until(condition: (round: number) => boolean, limitMs = Infinity): Promise<boolean> {
+  const startedAt = performance.now();
+  for (let round = 0; !condition(round); round++) {
+    const waitedMs = performance.now() - startedAt;
+    if (waitedMs > limitMs) return false;
+    await sleep(Math.min(50, 1 + waitedMs / 8));
+  }
+  return true;
+}
+
+/** A signal to a whole group also reaches what was forked since the listing. No group here holds a stranger. */
+function addressesOf(processes: ProcessInfo[]): Set<number> {
+  return new Set(processes.map(({ pid, group }) => (group && group > 1 && group !== process.pid ? -group : pid)));
+}
