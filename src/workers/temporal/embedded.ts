@@ -5,6 +5,7 @@ import { execa } from 'execa';
 import { UsageError } from '../../domain/errors.js';
 import type { Cell, CellOptions, Exit } from '../../host/guardian/cell.js';
 import { renameOver, unlessMissing } from '../../os/files.js';
+import { LockHeldError } from '../../os/lock.js';
 import { isPortFree } from '../../os/ports.js';
 import { DYNAMIC_CONFIG } from './dynamic-config.js';
 import type { TemporalSettings } from './settings.js';
@@ -68,7 +69,7 @@ async function openCell({ dir, guardians }: EmbeddedOptions): Promise<Cell> {
     try {
       return await guardians.open({ dir: cellDir, locks: [join(dir, 'temporal.lock')] });
     } catch (cause) {
-      if ((cause as Error).name !== 'LockHeldError') throw cause;
+      if (!(cause instanceof LockHeldError)) throw cause;
       if (performance.now() > deadline) {
         const remedy = 'Stop it with "showrunner down", or choose another SHOWRUNNER_HOME.';
         throw new UsageError(`Cannot start Temporal: another server is using ${dir}. ${remedy}`, { cause });
