@@ -1,0 +1,24 @@
+import { codeOf, messageOf } from '../../domain/errors.js';
+import { EpisodeError, type Reason } from '../../domain/states.js';
+import { UnsetVariableError } from '../../domain/variables.js';
+import { redact } from './address.js';
+import { isDiskFull } from './download.js';
+import { DamagedError } from './placer.js';
+import { SourceError } from './source.js';
+
+const BAD_NAMES = ['ENAMETOOLONG', 'EEXIST', 'ENOTDIR', 'EINVAL', 'EILSEQ'];
+
+/** Names the subject and the reason. With secrets about, the cause is left off, since it may quote the URL. */
+export function failure(subject: string, cause: unknown, secrets: Record<string, string>): EpisodeError {
+  const why = isDiskFull(cause) ? "the host's disk is full. Free some space, or lower cacheSize." : messageOf(cause);
+  const message = `Cannot get ${subject}: ${redact(why, secrets)}`;
+  return new EpisodeError(reasonFor(cause), message, Object.keys(secrets).length > 0 ? {} : { cause });
+}
+
+function reasonFor(error: unknown): Reason {
+  if (error instanceof EpisodeError) return error.reason;
+  if (error instanceof UnsetVariableError) return 'spec_invalid';
+  if (error instanceof SourceError || error instanceof DamagedError) return 'input_download';
+  if (isDiskFull(error)) return 'disk_full';
+  return BAD_NAMES.includes(codeOf(error) ?? '') ? 'input_invalid' : 'host_error';
+}

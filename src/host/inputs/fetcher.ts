@@ -1,0 +1,157 @@
+import { readFileSync } from 'node:fs';
+import { messageOf } from '../../domain/errors.js';
+import { decodeListing, encodeListing, type ListingEntry } from '../../domain/listing.js';
+import type { Cache } from './cache.js';
+import { mapLimited, pacer } from './concurrency.js';
+import { Download, type Patience } from './download.js';
+import { checkLimit, extract } from './extract.js';
+import { Flights, type Job, type Report } from './job.js';
+import { DamagedError } from './placer.js';
+import { Tally } from './progress.js';
+import { sha256Of, type Digested } from './sink.js';
+import type { Source } from './source.js';
+import { invalid, isFile } from './tree.js';
+
+/** A file or folder that is in the cache, verified, and pinned by the job that asked for it. */
+export interface Content extends Digested {
+  cached: boolean;
+  /** For a folder. */
+  entries?: ListingEntry[];
+}
+
+export interface Wanted {
+  source: Source;
+  sha256?: string;
+  size?: number;
+  /** Known to be current, which saves asking. */
+  etag?: string;
+}
+
+const LANES = 8;
+
+/** Gets things into the cache, once for all who want them. */
+export class Fetcher {
+  readonly #flights: Flights<Content>;
+
+  constructor(
+    private readonly cache: Cache,
+    private readonly limits: Patience & { extractLimit: number },
+  ) {
+    this.#flights = new Flights(cache);
+  }
+
+  async file({ source, sha256, etag }: Wanted, job: Job, report: Report): Promise<Content> {
+    const note = etag ? this.cache.notes.get(source.id) : undefined;
+    const known = sha256 ?? (note?.version?.etag === etag ? note?.entry : undefined);
+    const file =
+      (await this.#cached(known, job)) ??
+      (await this.#flights.join({ key: sha256 ?? source.id, tag: source.id, job, report }, (shared, tell) =>
+        this.#download(source, sha256, shared, tell),
+      ));
+    report(file.size, file.size);
+    return file;
+  }
+
+  async files(wanted: Wanted[], job: Job, report: Report): Promise<Content[]> {
+    if (job.isOptional()) await this.#checkRoom(wanted, job);
+    for (const { sha256 } of wanted) if (sha256) job.pin(sha256);
+    const tally = new Tally(report);
+    const pace = pacer(job.signal);
+    const parts = wanted.map((file) => ({ file, part: tally.part(file.size) }));
+    const files = await mapLimited(parts, LANES, ({ file, part }) => pace().then(() => this.file(file, job, part)));
+    if (files.length === 0) report(0, 0);
+    return files;
+  }
+
+  /** What an earlier extraction of this archive gave, if all of it is still there. */
+  async unpacked(sha256: string, job: Job): Promise<Content | undefined> {
+    const note = this.cache.notes.get(extractionKey(sha256));
+    const listing = await this.#cached(note?.entry, job);
+    if (!listing) return undefined;
+    const entries = await this.listing(listing.sha256, job);
+    checkLimit(sizeOf(entries), this.limits.extractLimit);
+    const pace = pacer(job.signal);
+    for (const entry of entries.filter(isFile)) {
+      await pace();
+      if (!(await this.#cached(entry.sha256, job))) return undefined;
+    }
+    return { sha256, size: note?.size ?? 0, cached: true, entries };
+  }
+
+  async unpack(archive: Content, job: Job): Promise<Content> {
+    const { sha256, size } = archive;
+    const key = extractionKey(sha256);
+    const { entries } = await this.#flights.join({ key, tag: key, job, report: () => undefined }, async (shared) => {
+      shared.pin(sha256);
+      const earlier = await this.unpacked(sha256, shared);
+      if (earlier) return earlier;
+      const instance = await this.cache.find(sha256, shared.signal);
+      if (!instance) throw new DamagedError();
+      const bytes = encodeListing(await extract(this.cache, instance.path, this.limits.extractLimit, shared));
+      if (!instance.isUntouched()) throw new DamagedError();
+      const checked = decoded(bytes);
+      const listing = await this.cache.addBytes(bytes, shared.pin);
+      await this.cache.notes.set(key, { entry: listing.sha256, size });
+      return { ...archive, entries: checked };
+    });
+    return { ...archive, entries };
+  }
+
+  async listing(sha256: string, job: Job): Promise<ListingEntry[]> {
+    const instance = await this.cache.find(sha256, job.signal);
+    const bytes = instance && readFileSync(instance.path);
+    if (!bytes || sha256Of(bytes) !== sha256) throw new DamagedError();
+    return decoded(bytes);
+  }
+
+  idle(): Promise<void> {
+    return this.#flights.idle();
+  }
+
+  async #cached(sha256: string | undefined, job: Job): Promise<Content | undefined> {
+    if (!sha256) return undefined;
+    job.pin(sha256);
+    const instance = await this.cache.find(sha256, job.signal);
+    return instance && { sha256, size: instance.size, cached: true };
+  }
+
+  async #download(source: Source, sha256: string | undefined, job: Job, report: Report): Promise<Content> {
+    const note = sha256 ? undefined : this.cache.notes.get(source.id);
+    const held = await this.#cached(sha256 ?? note?.entry, job);
+    if (held && sha256) return held;
+    const order = { source, key: sha256 ?? source.id, sha256, cached: held && note?.version, job, report };
+    const result = await new Download(this.cache, this.limits, order).run();
+    if (result === 'unchanged') {
+      if (!held) throw new DamagedError();
+      return held;
+    }
+    if (!sha256) await this.cache.notes.set(source.id, { entry: result.sha256, version: result.version });
+    return { sha256: result.sha256, size: result.size, cached: false };
+  }
+
+  /** Half a folder fetched ahead would only push other things out. */
+  async #checkRoom(wanted: Wanted[], job: Job): Promise<void> {
+    let missingBytes = 0;
+    for (const { source, sha256 = this.cache.notes.get(source.id)?.entry, size = 0 } of wanted) {
+      if (sha256 && this.cache.instancesOf(sha256).length > 0) job.pin(sha256);
+      else missingBytes += size;
+    }
+    (await this.cache.reserve(missingBytes, true))();
+  }
+}
+
+export function sizeOf(entries: ListingEntry[]): number {
+  return entries.reduce((sum, { size }) => sum + size, 0);
+}
+
+export function decoded(bytes: Uint8Array): ListingEntry[] {
+  try {
+    return decodeListing(bytes).entries;
+  } catch (cause) {
+    throw invalid(messageOf(cause), cause);
+  }
+}
+
+function extractionKey(sha256: string): string {
+  return `${sha256}.unpacked`;
+}

@@ -1,0 +1,119 @@
+import { STATUS_CODES } from 'node:http';
+import type { Dispatcher } from 'undici';
+import { codeOf, messageOf } from '../../domain/errors.js';
+import { VERSION } from '../../os/package.js';
+import { proxyFor } from './proxy.js';
+import { sha256Of } from './sink.js';
+import { extentOf, isTransientStatus, SourceError, type Source, type SourceRequest, type Version } from './source.js';
+
+type Headers = Record<string, string>;
+
+const MAX_REDIRECTS = 10;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const PERMANENT = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_SSL_WRONG|INVALID_ARG|NOT_SUPPORTED|INVALID_URL/;
+const HINTS: Record<number, string> = {
+  401: ". Check the input's headers and secrets",
+  403: ". Check the input's headers and secrets",
+  404: '. Check the URL',
+};
+
+/** Plain requests, which unlike `fetch` leave a compressed body as it is. */
+export class Http {
+  readonly #dispatchers = new Map<string | undefined, Dispatcher>();
+
+  constructor(private readonly env: NodeJS.ProcessEnv) {}
+
+  source(url: URL, headers: Headers): Source {
+    return { id: sha256Of(JSON.stringify([url.href, headers])), open: (request) => this.#open(url, headers, request) };
+  }
+
+  async send(url: URL, options: { headers: Headers; signal?: AbortSignal }): Promise<Dispatcher.ResponseData> {
+    const { Agent, ProxyAgent } = await import('undici');
+    try {
+      const uri = proxyFor(url, this.env);
+      // Many proxies allow a tunnel to port 443 alone, so plain HTTP is forwarded.
+      const dispatcher =
+        this.#dispatchers.get(uri) ?? (uri ? new ProxyAgent({ uri, proxyTunnel: false }) : new Agent());
+      this.#dispatchers.set(uri, dispatcher);
+      const target = { origin: url.origin, path: url.pathname + url.search, method: 'GET' };
+      const response = await dispatcher.request({ ...target, ...options, highWaterMark: 1024 ** 2 });
+      // Whoever reads the body hears of its failure; one that is given up unread must not end the process.
+      response.body.on('error', () => undefined);
+      return response;
+    } catch (cause) {
+      throw PERMANENT.test(codeOf(cause) ?? '')
+        ? new SourceError(messageOf(cause), { transient: false, cause })
+        : cause;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#dispatchers.values()].map((dispatcher) => dispatcher.destroy()));
+  }
+
+  async #open(first: URL, given: Headers, request: SourceRequest): ReturnType<Source['open']> {
+    let url = first;
+    let own = { ...basicAuthorization(first), ...given };
+    for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
+      const place = sha256Of(url.origin + url.pathname);
+      const conditions = conditionsFor(request, place);
+      const headers = { 'user-agent': `showrunner/${VERSION}`, 'accept-encoding': 'identity', ...own, ...conditions };
+      const { statusCode: status, body, ...response } = await this.send(url, { headers, signal: request.signal });
+      const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
+      if (status === 200 || status === 206) {
+        const extent = extentOf(status === 206 ? header('content-range') : undefined, header('content-length'));
+        return { ...extent, version: versionOf(header, place), chunks: body };
+      }
+      await body.dump({ limit: 65_536 });
+      if (status === 304 && request.cached?.place === place) return 'unchanged';
+      const location = header('location');
+      if (!REDIRECTS.includes(status) || !location) {
+        const message = `the server answered ${status} ${STATUS_CODES[status] ?? ''}`.trim() + (HINTS[status] ?? '');
+        const retryAfterMs = retryAfter(header('retry-after'));
+        throw new SourceError(message, { transient: isTransientStatus(status), status, retryAfterMs });
+      }
+      const next = URL.canParse(location, url.href) ? new URL(location, url) : undefined;
+      if (!next || !['http:', 'https:'].includes(next.protocol)) {
+        throw new SourceError('the server redirected to something that is not an HTTP URL', { transient: false });
+      }
+      if (next.origin !== url.origin) own = {};
+      url = next;
+    }
+    throw new SourceError(`the server redirected more than ${MAX_REDIRECTS} times`, { transient: false });
+  }
+}
+
+function basicAuthorization({ username, password }: URL): Headers {
+  if (!username && !password) return {};
+  const pair = `${username}:${password}`.replace(/%([0-9a-f]{2})/gi, (_, hex: string) =>
+    String.fromCharCode(parseInt(hex, 16)),
+  );
+  return { authorization: `Basic ${Buffer.from(pair, 'latin1').toString('base64')}` };
+}
+
+function conditionsFor({ offset, partial, cached }: SourceRequest, place: string): Headers {
+  const conditions: Headers = {};
+  if (cached?.place === place) {
+    if (cached.etag) conditions['if-none-match'] = cached.etag;
+    else if (cached.lastModified) conditions['if-modified-since'] = cached.lastModified;
+  }
+  // A weak tag does not promise the same bytes.
+  const validator = partial?.etag?.startsWith('W/') ? partial.lastModified : (partial?.etag ?? partial?.lastModified);
+  if (offset > 0 && !partial) conditions.range = `bytes=${offset}-`;
+  else if (offset > 0 && validator && partial?.place === place) {
+    Object.assign(conditions, { range: `bytes=${offset}-`, 'if-range': validator });
+  }
+  return conditions;
+}
+
+function versionOf(header: (name: string) => string | undefined, place: string): Version | undefined {
+  const [etag, modified] = [header('etag'), header('last-modified')];
+  // A file sent within the second in which it was written may change again under the same date.
+  const settled = Date.parse(header('date') ?? new Date().toUTCString()) - Date.parse(modified ?? '') >= 1000;
+  if (etag && !etag.startsWith('W/')) return { etag, place };
+  return etag || settled ? { ...(etag && { etag }), ...(settled && { lastModified: modified }), place } : undefined;
+}
+
+function retryAfter(value = ''): number {
+  return (/^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()) || 0;
+}

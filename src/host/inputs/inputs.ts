@@ -1,0 +1,225 @@
+import { setMaxListeners } from 'node:events';
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Transport } from '../../client/transport.js';
+import type { HostConfig } from '../../domain/host-config.js';
+import type { InputSpec } from '../../domain/input-spec.js';
+import type { SeenInput } from '../../domain/record.js';
+import type { Spec } from '../../domain/spec.js';
+import { expand } from '../../domain/variables.js';
+import type { Logger } from '../../os/log.js';
+import { Cache, type Freed } from './cache.js';
+import { mapLimited } from './concurrency.js';
+import { PATIENCE, type Patience } from './download.js';
+import { failure } from './failure.js';
+import { Fetcher } from './fetcher.js';
+import { resolveHostPath, staysInside } from './host-path.js';
+import { Http } from './http.js';
+import { Pins, type Job, type Report } from './job.js';
+import { DamagedError, Placer } from './placer.js';
+import { Tally, throttled } from './progress.js';
+import { Resolver, type NamedContent } from './resolver.js';
+import { invalid } from './tree.js';
+
+export interface InputsOptions {
+  /** The cache's folder, which no other worker uses. Best on the file system that holds the episodes' folders. */
+  dir: string;
+  config: HostConfig;
+  env: NodeJS.ProcessEnv;
+  transport: Transport;
+  log: Logger;
+  patience?: Patience;
+}
+
+export interface PrefetchOptions {
+  spec: Spec;
+  variables: Record<string, string>;
+  secrets: Record<string, string>;
+  signal: AbortSignal;
+}
+
+export interface PrepareOptions extends PrefetchOptions {
+  /** The episode's private working folder, empty, or the host folder that the spec names. */
+  workdir: string;
+  /** Private, and made when first needed. */
+  inputsDir: string;
+  onProgress: Report;
+}
+
+export interface Prepared {
+  paths: Record<string, string>;
+  seen: Record<string, SeenInput>;
+  /** Call once the episode's processes are dead, and before its folders are removed, or large files are hashed again. */
+  release(): Promise<void>;
+}
+
+interface Item {
+  /** None for the workdir. */
+  key?: string;
+  input: InputSpec;
+  subject: string;
+}
+
+const INPUTS_AT_ONCE = 4;
+const MAX_MENDS = 2;
+/** How long a prefetch leaves alone what was used, and what an earlier prefetch brought. */
+const WANTED_MS = { used: 10 * 60_000, prefetched: 6 * 3_600_000 };
+
+/** Gives episodes their inputs, verified, out of the host's cache. */
+export class Inputs {
+  readonly #running = new Set<AbortController>();
+  readonly #http: Http;
+  readonly #fetcher: Fetcher;
+  readonly #resolver: Resolver;
+
+  private constructor(
+    private readonly cache: Cache,
+    private readonly options: InputsOptions,
+  ) {
+    const { config, env, transport, patience = PATIENCE } = options;
+    this.#http = new Http(env);
+    this.#fetcher = new Fetcher(cache, { ...patience, extractLimit: config.extractLimit });
+    this.#resolver = new Resolver(this.#fetcher, this.#http, transport, env);
+  }
+
+  static async open(options: InputsOptions): Promise<Inputs> {
+    return new Inputs(await Cache.open(options.dir, options.config, options.log), options);
+  }
+
+  /** Throws `EpisodeError`, or the signal's reason. After a failure there is nothing to release. */
+  prepare(options: PrepareOptions): Promise<Prepared> {
+    const { spec, variables, secrets } = options;
+    return this.#run(options.signal, false, async (job, pins) => {
+      const placer = new Placer(this.cache, job.signal);
+      const release = async (): Promise<void> => {
+        placer.release();
+        pins.release(WANTED_MS.used);
+        await this.cache.trim();
+      };
+      const prepared: Prepared = { paths: {}, seen: {}, release };
+      const about = <T>({ subject }: Item, work: Promise<T>): Promise<T> =>
+        work.catch((error: unknown) => {
+          job.signal.throwIfAborted();
+          throw failure(subject, error, secrets);
+        });
+      try {
+        for (const [key, { host, path }] of Object.entries(spec.inputs)) {
+          if (host === undefined) continue;
+          prepared.paths[key] = resolveHostPath(this.options.config, { host, path }, variables);
+          prepared.seen[key] = { cached: true };
+        }
+        const tally = new Tally(throttled((done, total) => job.signal.aborted || options.onProgress(done, total)));
+        const items = itemsOf(spec).map((item) => {
+          const request = { variables, secrets, job, report: tally.part() };
+          return { ...item, fetch: () => this.#resolver.resolve(item.input, request) };
+        });
+        const fetched = await mapLimited(items, INPUTS_AT_ONCE, async (item) => ({
+          item,
+          first: await about(item, mending(item.fetch)),
+        }));
+        // In order, so that `to` may replace a file of the workdir.
+        for (const { item, first } of fetched) {
+          const place = async (isRetry: boolean): Promise<void> => {
+            const content = isRetry ? await item.fetch() : first;
+            const path = destination(item, content, options);
+            const writable = item.key === undefined || item.input.to !== undefined;
+            await (content.entries
+              ? placer.folder(content.entries, path, writable)
+              : placer.file(content, path, writable));
+            if (item.key === undefined) return;
+            prepared.paths[item.key] = path;
+            prepared.seen[item.key] = { sha256: content.sha256, size: content.size, cached: content.cached };
+          };
+          await about(item, mending(place));
+        }
+        await placer.seal();
+        job.signal.throwIfAborted();
+        return prepared;
+      } catch (error) {
+        void release();
+        throw error;
+      }
+    });
+  }
+
+  /** Never throws: the episode will meet the same failure, and report it. */
+  async prefetch({ spec, variables, secrets, signal }: PrefetchOptions): Promise<void> {
+    if (signal.aborted) return;
+    await this.#run(signal, true, async (job, pins) => {
+      for (const { input, subject } of itemsOf(spec)) {
+        await this.#resolver
+          .resolve(input, { variables, secrets, job, report: () => undefined })
+          .catch((error: unknown) => {
+            this.options.log.debug({ why: failure(subject, error, secrets).message }, 'Did not fetch an input ahead');
+          });
+      }
+      pins.release(WANTED_MS.prefetched);
+    });
+  }
+
+  /** Empties the cache of all that no episode is using. */
+  gc({ dryRun }: { dryRun: boolean }): Promise<Freed> {
+    return this.cache.clear(dryRun);
+  }
+
+  async close(): Promise<void> {
+    for (const stop of this.#running) stop.abort(new Error('The input cache is closing.'));
+    await this.#fetcher.idle();
+    await this.cache.turns.idle();
+    await Promise.all([this.#http.close(), this.cache.close()]);
+  }
+
+  /** Whatever the work has started is stopped when it ends, such as the other downloads after one has failed. */
+  async #run<T>(signal: AbortSignal, optional: boolean, work: (job: Job, pins: Pins) => Promise<T>): Promise<T> {
+    signal.throwIfAborted();
+    const stop = new AbortController();
+    const abort = (): void => stop.abort(signal.reason);
+    const pins = new Pins(this.cache);
+    setMaxListeners(0, stop.signal);
+    signal.addEventListener('abort', abort);
+    this.#running.add(stop);
+    try {
+      return await work({ signal: stop.signal, isOptional: () => optional, pin: pins.add }, pins);
+    } finally {
+      this.#running.delete(stop);
+      signal.removeEventListener('abort', abort);
+      stop.abort();
+    }
+  }
+}
+
+function itemsOf({ workdir, inputs }: Spec): Item[] {
+  const items: Item[] = Object.entries(inputs)
+    .filter(([, { host }]) => host === undefined)
+    .map(([key, input]) => {
+      const from = input.url?.replace(/\/\/[^/]*@/, '//').replace(/\?.*/s, '') ?? input.blob?.name ?? input.path;
+      return { key, input, subject: `the input "${key}"${from ? ` from ${from}` : ''}` };
+    });
+  if (typeof workdir === 'string') items.unshift({ input: { path: workdir }, subject: `the workdir ${workdir}` });
+  else if (workdir && 'blob' in workdir) items.unshift({ input: workdir, subject: 'the workdir' });
+  return items;
+}
+
+function destination({ key, input }: Item, { name, entries }: NamedContent, options: PrepareOptions): string {
+  const { workdir, inputsDir, variables } = options;
+  if (key === undefined) return entries ? workdir : join(workdir, name);
+  if (input.to === undefined) return join(inputsDir, key, name);
+  const to = expand(input.to, variables);
+  const path = resolve(workdir, to);
+  const roots = [workdir, variables.EPISODE_DIR, variables.EPISODE_WORKSPACE];
+  if (!roots.some((root) => root && staysInside(root, path))) {
+    throw invalid(`to: "${to}" leads out of the working directory, $EPISODE_DIR and $EPISODE_WORKSPACE.`);
+  }
+  const intoFolder = /[\\/]$/.test(to) || statSync(path, { throwIfNoEntry: false })?.isDirectory();
+  return !entries && intoFolder ? join(path, name) : path;
+}
+
+async function mending<T>(work: (isRetry: boolean) => Promise<T>): Promise<T> {
+  for (let mends = 0; ; mends++) {
+    try {
+      return await work(mends > 0);
+    } catch (error) {
+      if (!(error instanceof DamagedError) || mends === MAX_MENDS) throw error;
+    }
+  }
+}

@@ -1,0 +1,37 @@
+import type { Report } from './job.js';
+
+const INTERVAL_MS = 100;
+
+/** Adds up parts that each report their own progress. The total is unknown while any part's is. */
+export class Tally {
+  #doneBytes = 0;
+  #totalBytes = 0;
+  #unknown = 0;
+
+  constructor(private readonly report: Report) {}
+
+  part(expectedBytes?: number): Report {
+    let last: [number, number | undefined] = [0, 0];
+    const update: Report = (done, total) => {
+      this.#doneBytes += done - last[0];
+      this.#totalBytes += (total ?? 0) - (last[1] ?? 0);
+      this.#unknown += Number(total === undefined) - Number(last[1] === undefined);
+      last = [done, total];
+    };
+    update(0, expectedBytes);
+    return (done, total) => {
+      update(done, total ?? expectedBytes);
+      this.report(this.#doneBytes, this.#unknown > 0 ? undefined : this.#totalBytes);
+    };
+  }
+}
+
+/** Lets through the first report, the last, and ten a second between them. */
+export function throttled(report: Report): Report {
+  let lastMs = -Infinity;
+  return (done, total) => {
+    if (done !== total && performance.now() - lastMs < INTERVAL_MS) return;
+    lastMs = performance.now();
+    report(done, total);
+  };
+}

@@ -1,0 +1,101 @@
+import type { Transport } from '../../client/transport.js';
+import type { BlobRef, InputSpec } from '../../domain/input-spec.js';
+import { encodeListing } from '../../domain/listing.js';
+import { EpisodeError } from '../../domain/states.js';
+import { addressOf, isS3, parseHttpUrl, safeName, type Address } from './address.js';
+import { checksumError } from './download.js';
+import { decoded, sizeOf, type Content, type Fetcher } from './fetcher.js';
+import type { Http } from './http.js';
+import type { Job, Report } from './job.js';
+import { Bucket, s3Environment } from './s3.js';
+import { sha256Of } from './sink.js';
+import { blobSource, SourceError } from './source.js';
+import { entryPath, invalid, isFile, Tree } from './tree.js';
+
+export interface Request {
+  variables: Record<string, string>;
+  secrets: Record<string, string>;
+  job: Job;
+  report: Report;
+}
+
+export interface NamedContent extends Content {
+  name: string;
+}
+
+/** A listing is read whole into memory. */
+const MAX_LISTING_BYTES = 256 * 1024 ** 2;
+
+/** Turns what a spec says about an input into content in the cache. */
+export class Resolver {
+  constructor(
+    private readonly fetcher: Fetcher,
+    private readonly http: Http,
+    private readonly transport: Transport,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {}
+
+  async resolve(input: InputSpec, request: Request): Promise<NamedContent> {
+    const { blob, sha256, extract } = input;
+    if (!blob && !input.url) throw invalid('it was not sent to the server. Submit it with `showrunner run`.');
+    if (blob && sha256 && sha256 !== blob.sha256) throw checksumError(sha256, blob.sha256);
+    const address = addressOf(input, request.variables, request.secrets);
+    const name = blob ? safeName(blob.name) : address.name;
+    const fetch = (): Promise<Content> => (blob ? this.#blob(blob, request) : this.#url(address, sha256, request));
+    if (!extract) return { ...(await fetch()), name };
+
+    const digest = sha256 ?? blob?.sha256;
+    let content = digest ? await this.fetcher.unpacked(digest, request.job) : undefined;
+    if (!content) {
+      const archive = await fetch();
+      if (archive.entries) throw invalid('extract needs an archive, and this is a folder.');
+      content = await this.fetcher.unpack(archive, request.job);
+    }
+    request.report(content.size, content.size);
+    return { ...content, name: safeName(name.replace(/(?<=.)\.(tar\.gz|tgz|tar|zip)$/i, '')) };
+  }
+
+  async #blob({ sha256, kind }: BlobRef, { job, report }: Request): Promise<Content> {
+    const wanted = (digest: string) => ({ source: blobSource(this.transport, digest), sha256: digest });
+    if (kind === 'file') return this.fetcher.file(wanted(sha256), job, report);
+    const listing = await this.fetcher.file(wanted(sha256), job, () => undefined);
+    if (listing.size > MAX_LISTING_BYTES) throw invalid(`blob ${sha256} is too large to be a folder's listing.`);
+    const entries = await this.fetcher.listing(sha256, job);
+    const wants = entries.filter(isFile).map((entry) => ({ ...wanted(entry.sha256), size: entry.size }));
+    const files = await this.fetcher.files(wants, job, report);
+    return { sha256, size: sizeOf(entries), cached: [listing, ...files].every(({ cached }) => cached), entries };
+  }
+
+  async #url({ url, headers }: Address, sha256: string | undefined, request: Request): Promise<Content> {
+    const { job, report, secrets } = request;
+    if (!isS3(url))
+      return this.fetcher.file({ source: this.http.source(parseHttpUrl(url), headers), sha256 }, job, report);
+
+    const [, name = '', key = ''] = /^s3:\/\/([^/]*)\/?(.*)$/is.exec(url) ?? [];
+    const bucket = await Bucket.open(this.http, name, s3Environment(this.env, secrets));
+    if (key === '' || key.endsWith('/')) return this.#prefix(bucket, key, sha256, request);
+    try {
+      return await this.fetcher.file({ source: bucket.source(key), sha256 }, job, report);
+    } catch (error) {
+      const { cause } = error as Error;
+      if (!(cause instanceof SourceError && cause.details.status === 404)) throw error;
+      return this.#prefix(bucket, `${key}/`, sha256, request);
+    }
+  }
+
+  async #prefix(bucket: Bucket, prefix: string, expected: string | undefined, request: Request): Promise<Content> {
+    const objects = await bucket.list(prefix, request.job.signal);
+    if (objects.length === 0)
+      throw new EpisodeError('input_download', 'there is no such object or prefix (404). Check the URL.');
+    const tree = new Tree();
+    const pathOf = (key: string): string => entryPath(key.slice(prefix.length).replace(/^\/+/, ''));
+    for (const { key } of objects) tree.add({ path: pathOf(key), size: 0, sha256: '', folder: true });
+    const wanted = objects.filter(({ key }) => !key.endsWith('/')).map((o) => ({ ...o, source: bucket.source(o.key) }));
+    const files = await this.fetcher.files(wanted, request.job, request.report);
+    files.forEach(({ sha256, size }, index) => tree.add({ path: pathOf(wanted[index]?.key ?? ''), sha256, size }));
+    const listing = encodeListing(tree.entries());
+    const [sha256, entries] = [sha256Of(listing), decoded(listing)];
+    if (expected && expected !== sha256) throw checksumError(expected, sha256);
+    return { sha256, size: sizeOf(entries), cached: files.every(({ cached }) => cached), entries };
+  }
+}

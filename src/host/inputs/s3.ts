@@ -1,0 +1,111 @@
+import type { S3Client } from '@aws-sdk/client-s3';
+import { messageOf } from '../../domain/errors.js';
+import { MAX_LISTING_ENTRIES } from '../../domain/listing.js';
+import { createS3Client } from '../../os/s3.js';
+import type { Http } from './http.js';
+import { sha256Of } from './sink.js';
+import { extentOf, isTransientStatus, SourceError, type Source } from './source.js';
+import { invalid } from './tree.js';
+
+export interface S3Object {
+  key: string;
+  size: number;
+  etag: string | undefined;
+}
+
+interface SignedRequest {
+  protocol: string;
+  hostname: string;
+  port?: number;
+  path: string;
+  query?: Record<string, string | null>;
+  headers: Record<string, string>;
+}
+
+const CREDENTIALS = ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'];
+
+/** The episode's keys or else the worker's, never a mixture; the worker's go only to the worker's own endpoint. */
+export function s3Environment(env: NodeJS.ProcessEnv, secrets: Record<string, string>): NodeJS.ProcessEnv {
+  const only = (from: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
+    Object.fromEntries(Object.entries(from).filter(([name]) => name.startsWith('AWS_')));
+  const [worker, episode] = [only(env), only(secrets)];
+  const ownEndpoint = episode.AWS_ENDPOINT_URL ?? episode.AWS_ENDPOINT_URL_S3;
+  if (ownEndpoint) delete worker.AWS_ENDPOINT_URL_S3;
+  if (ownEndpoint || CREDENTIALS.some((name) => episode[name])) for (const name of CREDENTIALS) delete worker[name];
+  return { ...worker, ...episode };
+}
+
+export class Bucket {
+  private constructor(
+    private readonly client: S3Client,
+    private readonly name: string,
+    private readonly id: string,
+  ) {}
+
+  static async open(http: Http, name: string, env: NodeJS.ProcessEnv): Promise<Bucket> {
+    const client = await createS3Client({ env }).catch((cause: unknown) => {
+      throw invalid(messageOf(cause), cause);
+    });
+    // Through our own connections, which honour the proxy variables and close with the worker.
+    const handle = async (request: SignedRequest, options?: { abortSignal?: AbortSignal }): Promise<unknown> => {
+      const { protocol, hostname, port, path, query = {}, headers } = request;
+      const search = Object.entries(query).map(([key, value]) => `${key}=${encodeURIComponent(value ?? '')}`);
+      const url = new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}${path}?${search.join('&')}`);
+      const { statusCode, headers: received, body } = await http.send(url, { headers, signal: options?.abortSignal });
+      return { response: { statusCode, headers: received, body } };
+    };
+    Object.assign(client.config, { requestHandler: { handle } });
+    return new Bucket(client, name, JSON.stringify([name, env]));
+  }
+
+  source(key: string): Source {
+    return {
+      id: sha256Of(this.id + key),
+      open: async ({ offset, cached, signal }) => {
+        const { GetObjectCommand } = await import('@aws-sdk/client-s3');
+        // A resumed object that has changed shows in its ETag, and the download starts again.
+        const conditions = { Range: offset > 0 ? `bytes=${offset}-` : undefined, IfNoneMatch: cached?.etag };
+        const command = new GetObjectCommand({ Bucket: this.name, Key: key, ...conditions });
+        try {
+          const { Body, ContentRange, ContentLength, ETag } = await this.client.send(command, { abortSignal: signal });
+          const chunks = Body as AsyncIterable<Uint8Array>;
+          return { ...extentOf(ContentRange, ContentLength), version: ETag ? { etag: ETag } : undefined, chunks };
+        } catch (cause) {
+          const error = explained(cause);
+          if (cached && error.details.status === 304) return 'unchanged';
+          throw error;
+        }
+      },
+    };
+  }
+
+  async list(prefix: string, signal: AbortSignal): Promise<S3Object[]> {
+    const { ListObjectsV2Command } = await import('@aws-sdk/client-s3');
+    const objects: S3Object[] = [];
+    let token: string | undefined;
+    do {
+      const command = new ListObjectsV2Command({ Bucket: this.name, Prefix: prefix, ContinuationToken: token });
+      const page = await this.client.send(command, { abortSignal: signal }).catch((cause: unknown) => {
+        throw explained(cause);
+      });
+      for (const { Key = '', Size = 0, ETag } of page.Contents ?? [])
+        objects.push({ key: Key, size: Size, etag: ETag });
+      if (objects.length > MAX_LISTING_ENTRIES) throw invalid(`it has more than ${MAX_LISTING_ENTRIES} objects.`);
+      token = page.NextContinuationToken;
+    } while (token);
+    return objects;
+  }
+}
+
+function explained(cause: unknown): SourceError {
+  if (cause instanceof SourceError) return cause;
+  const { name, $metadata } = cause as { name?: string; $metadata?: { httpStatusCode?: number } };
+  const status = $metadata?.httpStatusCode;
+  if (!status) return new SourceError(messageOf(cause), { transient: true, cause });
+  const hint = status === 403 ? '. Give AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY as secrets, or to the worker' : '';
+  // No cause: the SDK's error carries the request, with its signature and key id.
+  return new SourceError(`the S3 server answered ${status} ${name}${hint}`, {
+    transient: isTransientStatus(status),
+    status,
+  });
+}
