@@ -8,7 +8,7 @@ export const runtimeSchema = z
     venv: is.filledText.optional().describe('A Python virtual environment to activate.'),
     conda: is.filledText.optional().describe('A conda environment to activate, by name or folder.'),
     command: is.command.optional().describe('The fixed command, for a process that gives none.'),
-    cwd: is.filledText.optional().describe('Where the fixed command starts.'),
+    cwd: is.filledText.optional().describe('Where the fixed command, the preflight and default models start.'),
     env: is.environment.default({}),
     models: z.record(is.nameKey, modelSchema).default({}).describe('Started for every scene on this runtime.'),
     result: resultRule.optional().describe('Default: required with a launcher, otherwise optional.'),
@@ -62,4 +62,7 @@ export const hostConfigSchema = z.strictObject({
   probeInterval: is.duration.default('5s').describe('How often devices and assets are looked at.'),
   drainTimeout: is.limit.default('1h').describe('How long a signalled worker waits for running episodes.'),
 });
-export type HostConfig = z.output<typeof hostConfigSchema>;
+export type HostConfig = z.output<typeof hostConfigSchema> & {
+  /** The folder of the file that it was loaded from. */
+  dir?: string;
+};

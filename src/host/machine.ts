@@ -1,0 +1,27 @@
+import { statfs } from 'node:fs/promises';
+import { arch, hostname, release } from 'node:os';
+
+const SYSTEM_NAMES: Record<string, string> = { linux: 'Linux', win32: 'Windows', darwin: 'macOS' };
+
+export function describeMachine(env: NodeJS.ProcessEnv): { hostname: string; os: string; desktop: boolean } {
+  const kernel = process.platform === 'darwin' ? `(Darwin ${release()})` : release();
+  return {
+    hostname: hostname(),
+    os: `${SYSTEM_NAMES[process.platform] ?? process.platform} ${kernel} ${arch()}`,
+    desktop: hasDesktop(env),
+  };
+}
+
+/** What an ordinary user may still write. */
+export async function freeDiskBytes(dir: string): Promise<number> {
+  const { bavail, bsize } = await statfs(dir);
+  return bavail * bsize;
+}
+
+function hasDesktop(env: NodeJS.ProcessEnv): boolean {
+  // A Windows service has no session name, or the name Services.
+  if (process.platform === 'win32') return /^(console|rdp-)/i.test(env.SESSIONNAME ?? '');
+  if (process.platform === 'darwin')
+    return Boolean(env.__CFBundleIdentifier ?? env.TERM_PROGRAM) && !env.SSH_CONNECTION;
+  return Boolean(env.DISPLAY || env.WAYLAND_DISPLAY);
+}

@@ -1,0 +1,99 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { HostConfig, RuntimeConfig } from '../../domain/host-config.js';
+import type { ProcessSpec } from '../../domain/process-spec.js';
+import type { Command } from '../../domain/scalars.js';
+import { EpisodeError } from '../../domain/states.js';
+import { DEVICE_MASKS } from '../devices/visibility.js';
+import type { Launch } from '../guardian/cell.js';
+import { Environment } from './environment.js';
+
+export interface LaunchRequest {
+  process: ProcessSpec;
+  specEnv: Record<string, string>;
+  /** The episode's variables and secrets. They are never expanded, and nothing overrides them. */
+  variables: Record<string, string>;
+  workdir: string;
+}
+
+export interface LaunchContext {
+  config: HostConfig;
+  env: NodeJS.ProcessEnv;
+  runtime?: RuntimeConfig;
+  /** What activating the runtime's conda environment sets. */
+  activation?: Record<string, string>;
+  windows?: boolean;
+}
+
+export function buildLaunch(context: LaunchContext, request: LaunchRequest): Launch {
+  const { runtime } = context;
+  const env = buildEnvironment(context, request);
+  const command = request.process.command ?? runtime?.command;
+  if (!command) throw new EpisodeError('spec_invalid', 'A command is required: the runtime has no fixed one.');
+  const cwd = request.process.cwd ?? (request.process.command ? undefined : runtime?.cwd);
+  const launcher = (runtime?.launcher ?? []).map((item) => env.expand(item, "the runtime's launcher"));
+  return {
+    command: behind(launcher, command, env),
+    env: env.toRecord(),
+    cwd: resolve(request.workdir, env.expand(cwd ?? '.', 'cwd')),
+  };
+}
+
+export function buildEnvironment(context: LaunchContext, { process, specEnv, variables }: LaunchRequest): Environment {
+  const { config, runtime } = context;
+  const env = new Environment(context.windows);
+  // Our variables go back on top after each layer, so the next one can refer only to their true values.
+  const pin = (): void => {
+    for (const mask of DEVICE_MASKS) env.delete(mask);
+    env.assign(variables);
+  };
+  const add = (values: Record<string, string>, field: string): void => {
+    pin();
+    env.layer(values, field);
+  };
+
+  env.inherit(context.env, config);
+  // A service manager may set no HOME.
+  if (!env.get('HOME')) env.set('HOME', homedir());
+  env.set('PYTHONUNBUFFERED', '1');
+  add(config.env, "the host's env");
+  if (runtime?.venv) activateVenv(env, runtime.venv);
+  env.assign(context.activation ?? {});
+  add(runtime?.env ?? {}, "the runtime's env");
+  add(specEnv, 'env');
+  add(process.env ?? {}, "the process's env");
+  pin();
+  env.bypassProxyForLoopback();
+  return env;
+}
+
+export function venvPrograms(venv: string, windows: boolean): string {
+  return join(venv, windows ? 'Scripts' : 'bin');
+}
+
+function activateVenv(env: Environment, venv: string): void {
+  env.set('VIRTUAL_ENV', venv);
+  env.set('PATH', [venvPrograms(venv, env.windows), env.get('PATH')].filter(Boolean).join(env.windows ? ';' : ':'));
+  env.delete('PYTHONHOME');
+}
+
+function behind(launcher: string[], command: Command, env: Environment): Command {
+  if (typeof command !== 'string') return [...launcher, ...command.map((item) => env.expand(item, 'command'))];
+  if (launcher.length === 0) return command;
+  return [...launcher.map(env.windows ? quoteForCmd : quoteForSh), command.trimStart()].join(' ');
+}
+
+function quoteForSh(word: string): string {
+  return `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function quoteForCmd(word: string): string {
+  // Quotes do not keep cmd.exe from acting on these.
+  if (/["%\r\n]/.test(word)) {
+    throw new EpisodeError(
+      'spec_invalid',
+      "Cannot put the runtime's launcher before a string command: it holds a quote, a % or a line break. Write the command as a list.",
+    );
+  }
+  return `"${word.replace(/\\+$/, '$&$&')}"`;
+}

@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import { decodeText } from '../../domain/document/decode.js';
+import { UsageError } from '../../domain/errors.js';
+import * as is from '../../domain/scalars.js';
+
+export interface Asset {
+  /** With forward slashes; relative to the manifest, or absolute. */
+  path: string;
+  sha256: string;
+}
+
+const MAP = z.record(z.string(), is.sha256);
+const SUM_LINE = /^(?<escaped>\\?)(?<digest>[0-9a-f]{32,})[ \t]+\*?(?<path>.+)$/i;
+const TAGGED_LINE = /^(?<escaped>\\?)SHA2?-?256 ?\((?<path>.+)\) ?= (?<digest>\w+)$/i;
+
+/** Reads `sha256sum`'s output, a JSON or YAML map from path to digest, or `Get-FileHash | Export-Csv`. */
+export async function parseManifest(bytes: Uint8Array, file: string): Promise<Asset[]> {
+  const lines = decodeText(bytes)
+    .split(/\r\n|\r|\n/)
+    .map((text, at) => ({ text: text.trim(), where: `${file}:${at + 1}` }))
+    .filter(({ text }) => text && !/^(#|sep=.$|[,;"]+$)/.test(text));
+  const first = lines[0]?.text;
+  let assets: Asset[] = [];
+  if (first === undefined) assets = [];
+  else if (SUM_LINE.test(first) || TAGGED_LINE.test(first)) assets = lines.map(parseSumLine);
+  else if (/(^|[,;\t])\s*"?hash"?\s*($|[,;\t])/i.test(first)) assets = await parseCsv(lines);
+  else assets = await parseMap(bytes, file);
+  // An empty list would vouch for anything.
+  if (assets.length === 0) throw new UsageError(`${file} lists no files.`);
+  return assets;
+}
+
+interface Line {
+  text: string;
+  where: string;
+}
+
+function parseSumLine({ text, where }: Line): Asset {
+  const found = (SUM_LINE.exec(text) ?? TAGGED_LINE.exec(text))?.groups;
+  if (!found?.path) throw new UsageError(`${where}: Expected a SHA-256 digest and a path, but found "${text}".`);
+  return assetOf(found.escaped ? found.path.replaceAll('\\\\', '\\') : found.path, found.digest, where);
+}
+
+async function parseCsv([head, ...rows]: Line[]): Promise<Asset[]> {
+  const { parse } = await import('csv-parse/sync');
+  const delimiter = /[,;\t]/.exec(head?.text ?? '')?.[0] ?? ',';
+  const cellsOf = ({ text, where }: Line): string[] => {
+    try {
+      return parse(text, { delimiter, trim: true })[0] ?? [];
+    } catch (cause) {
+      throw new UsageError(`${where}: Expected a row of CSV, but found "${text}".`, { cause });
+    }
+  };
+  const columns = head ? cellsOf(head).map((name) => name.toLowerCase()) : [];
+  return rows.map((row) => {
+    const cells = cellsOf(row);
+    return assetOf(cells[columns.indexOf('path')], cells[columns.indexOf('hash')], row.where);
+  });
+}
+
+async function parseMap(bytes: Uint8Array, file: string): Promise<Asset[]> {
+  const { parseDocument } = await import('../../domain/document/parse.js');
+  return Object.entries(parseDocument(bytes, file).validate(MAP)).map(([path, digest]) => assetOf(path, digest, file));
+}
+
+function assetOf(path: string | undefined, digest: string | undefined, where: string): Asset {
+  const sha256 = is.sha256.safeParse(digest).data;
+  if (!sha256) throw new UsageError(`${where}: Expected a SHA-256 digest of 64 digits, but found "${digest ?? ''}".`);
+  if (!path) throw new UsageError(`${where}: Expected a path beside the digest.`);
+  return { path: path.replaceAll('\\', '/'), sha256 };
+}

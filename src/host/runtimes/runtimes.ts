@@ -1,0 +1,124 @@
+import type { RuntimeStatus } from '../../domain/host-status.js';
+import type { ProcessSpec } from '../../domain/process-spec.js';
+import { restrictionProblem } from '../../domain/restriction.js';
+import { matchRuntime, runtimeKeyOf, splitRuntimeKey } from '../../domain/runtime-match.js';
+import { checkSpec } from '../../domain/spec-rules.js';
+import type { Spec } from '../../domain/spec.js';
+import { EpisodeError } from '../../domain/states.js';
+import { VERSION } from '../../os/package.js';
+import type { Launch } from '../guardian/cell.js';
+import { digestOf } from './digests.js';
+import { buildLaunch, type LaunchRequest } from './launch.js';
+import { Runtime, type RuntimeOptions } from './runtime.js';
+
+/** The runtimes that a host declares: their health, their profile, and how a process starts in one. */
+export class Runtimes {
+  readonly #runtimes = new Map<string, Runtime>();
+
+  constructor(private readonly options: RuntimeOptions) {
+    let announced = '';
+    const onChange = (): void => {
+      const before = announced;
+      announced = JSON.stringify(this.status());
+      if (announced !== before) options.onChange();
+    };
+    for (const [key, definition] of Object.entries(options.config.runtimes)) {
+      this.#runtimes.set(key, new Runtime(definition, { ...options, onChange }));
+    }
+    announced = JSON.stringify(this.status());
+  }
+
+  /** Runs every preflight and reads every file. */
+  async check(): Promise<void> {
+    await Promise.all([...this.#runtimes.values()].map((runtime) => runtime.check()));
+  }
+
+  /** Reads the files that changed. A failed preflight is tried again in the background, about once a minute. */
+  async refresh(): Promise<void> {
+    await Promise.all([...this.#runtimes.values()].map((runtime) => runtime.refresh()));
+  }
+
+  status(): RuntimeStatus[] {
+    return [...this.#runtimes].map(([key, { problem }]) => ({
+      ...splitRuntimeKey(key),
+      ...(problem ? { available: false, reason: problem } : { available: true, profile: this.#profile([key]) }),
+    }));
+  }
+
+  profileOf(names: string[]): string {
+    return this.#profile(names.map((name) => this.#find(name).key));
+  }
+
+  /** The spec as this host will run it, with each runtime's version pinned. */
+  resolve(spec: Spec): Spec {
+    const restriction = this.options.config.restricted ? restrictionProblem(spec) : undefined;
+    if (restriction) throw new EpisodeError('refused', restriction);
+
+    const scene = this.#resolveProcess(spec.scene, 'scene');
+    const runtime = scene.runtime ? this.#find(scene.runtime).runtime.definition : undefined;
+    const defaults = Object.entries(runtime?.models ?? {}).map(
+      ([name, model]) => [name, { ...(runtime?.cwd && { cwd: runtime.cwd }), ...model }] as const,
+    );
+    const models = Object.entries({ ...Object.fromEntries(defaults), ...spec.models });
+    // Simulators exit 0 after an exception.
+    const result = scene.result ?? runtime?.result ?? (runtime?.launcher ? 'required' : undefined);
+    const resolved = {
+      ...spec,
+      setup: spec.setup.map((hook, at) => this.#resolveProcess(hook, `setup[${at}]`)),
+      models: Object.fromEntries(models.map(([name, model]) => [name, this.#resolveProcess(model, `models.${name}`)])),
+      scene: result ? { ...scene, result } : scene,
+      teardown: spec.teardown.map((hook, at) => this.#resolveProcess(hook, `teardown[${at}]`)),
+    };
+    const [clash] = checkSpec(resolved);
+    if (!clash) return resolved;
+    throw new EpisodeError('refused', `With the runtime's default models, ${clash.path.join('.')}: ${clash.message}.`);
+  }
+
+  launchOf(request: LaunchRequest): Launch {
+    const { runtime } = request.process;
+    if (!runtime) return buildLaunch(this.options, request);
+    const { context } = this.#find(runtime).runtime;
+    // Its other troubles were judged at the lease, and must not keep a teardown from running.
+    if (context.runtime?.conda && !context.activation) this.#requireAvailable(runtime);
+    return buildLaunch(context, request);
+  }
+
+  #resolveProcess<Process extends ProcessSpec & { compose?: string }>(process: Process, field: string): Process {
+    if (!process.runtime) return process;
+    const { key, runtime } = this.#requireAvailable(process.runtime);
+    if (process.command ?? process.compose) return { ...process, runtime: key };
+    const { command, cwd } = runtime.definition;
+    if (!command)
+      throw new EpisodeError('refused', `The runtime ${key} has no fixed command, and ${field} gives none.`);
+    return { ...(cwd && { cwd }), ...process, runtime: key, command };
+  }
+
+  #requireAvailable(wanted: string): { key: string; runtime: Runtime } {
+    const found = this.#find(wanted);
+    const { problem } = found.runtime;
+    if (problem) throw new EpisodeError('refused', `The runtime ${found.key} is unavailable. ${problem}`);
+    return found;
+  }
+
+  #find(wanted: string): { key: string; runtime: Runtime } {
+    const health = [...this.#runtimes].map(([key, { problem }]) => ({ ...splitRuntimeKey(key), available: !problem }));
+    const match = matchRuntime(wanted, health);
+    const key = match ? runtimeKeyOf(match) : wanted;
+    const runtime = this.#runtimes.get(key);
+    if (runtime) return { key, runtime };
+    const declared = [...this.#runtimes.keys()].join(', ') || 'none';
+    throw new EpisodeError('refused', `The host has no runtime ${wanted}. It declares: ${declared}.`);
+  }
+
+  /** Takes in the runtimes of default models, so that a runtime's advertised hash is the one in its records. */
+  #profile(keys: string[]): string {
+    const used = new Set(keys);
+    for (const key of used) {
+      for (const { runtime } of Object.values(this.#runtimes.get(key)?.definition.models ?? {})) {
+        if (runtime) used.add(this.#find(runtime).key);
+      }
+    }
+    const runtimes = Object.fromEntries([...used].map((key) => [key, this.#runtimes.get(key)?.digest ?? null]));
+    return digestOf({ version: VERSION, runtimes });
+  }
+}

@@ -1,0 +1,60 @@
+import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { formatDuration } from '../../domain/units.js';
+import { unlessMissing } from '../../os/files.js';
+import type { Launch } from '../guardian/cell.js';
+import type { GuardianPool } from '../guardian/pool.js';
+
+export interface TrialRun {
+  /** Begins the error's message, such as `The preflight`. */
+  what: string;
+  guardians: Pick<GuardianPool, 'open'>;
+  timeoutMs: number;
+}
+
+/** Lends a fresh folder under `parent`. */
+export async function inScratch<T>(parent: string, work: (dir: string) => Promise<T>): Promise<T> {
+  await mkdir(parent, { recursive: true });
+  const dir = await mkdtemp(join(parent, 'check-'));
+  try {
+    return await work(dir);
+  } finally {
+    await rm(dir, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** Runs a command in a cell of its own, so that nothing outlives it. Throws, quoting its output, unless it exits 0. */
+export async function trialRun({ what, guardians, timeoutMs }: TrialRun, launch: Launch, dir: string): Promise<void> {
+  const logFile = join(dir, 'check.log');
+  const cellDir = join(dir, 'cell');
+  await mkdir(cellDir);
+  const cell = await guardians.open({ dir: cellDir });
+  let timer: NodeJS.Timeout | undefined;
+  let failure: string | undefined;
+  try {
+    const child = await cell.spawn({
+      ...launch,
+      name: 'check',
+      logFile,
+      logLimit: { headBytes: 65_536, tailBytes: 4096 },
+    });
+    const late = new Promise<undefined>((resolve) => (timer = setTimeout(resolve, Math.min(timeoutMs, 2 ** 31 - 1))));
+    const exit = await Promise.race([child.exited, late]);
+    if (!exit) failure = `did not finish in ${formatDuration(timeoutMs)}`;
+    else if (exit.killed || exit.exitCode === undefined)
+      failure = `was killed${exit.signal ? ` by ${exit.signal}` : ''}`;
+    else if (exit.exitCode !== 0) failure = `exited with code ${exit.exitCode}`;
+  } finally {
+    clearTimeout(timer);
+    await cell.close(0);
+  }
+  if (!failure) return;
+  const log = (await unlessMissing(readFile(logFile, 'utf8'))) ?? '';
+  const tail = log
+    .trim()
+    .split(/\s*\n\s*/)
+    .slice(-3)
+    .join(' | ')
+    .slice(-400);
+  throw new Error(`${what} ${failure}${tail ? `: ${tail}` : '.'}`);
+}
