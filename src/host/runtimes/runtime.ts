@@ -3,11 +3,10 @@ import type { HostConfig, RuntimeConfig } from '../../domain/host-config.js';
 import { durationMs } from '../../domain/units.js';
 import { referencedVariables } from '../../domain/variables.js';
 import { deviceVariables } from '../devices/visibility.js';
-import type { GuardianPool } from '../guardian/pool.js';
 import { captureActivation } from './conda.js';
 import { Contents } from './contents.js';
 import { buildEnvironment, buildLaunch, type LaunchContext, type LaunchRequest } from './launch.js';
-import { inScratch, trialRun } from './trial-run.js';
+import { inScratch, trialRun, type TrialRun } from './trial-run.js';
 
 const RETRY_MS = 60_000;
 const UNCHECKED = 'It has not been checked yet.';
@@ -15,7 +14,7 @@ const UNCHECKED = 'It has not been checked yet.';
 export interface RuntimeOptions {
   config: HostConfig;
   env: NodeJS.ProcessEnv;
-  guardians: Pick<GuardianPool, 'open'>;
+  guardians: TrialRun['guardians'];
   /** For the checks' scratch folders. */
   dir: string;
   onChange(): void;

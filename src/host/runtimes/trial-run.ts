@@ -2,13 +2,12 @@ import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatDuration } from '../../domain/units.js';
 import { unlessMissing } from '../../os/files.js';
-import type { Launch } from '../guardian/cell.js';
-import type { GuardianPool } from '../guardian/pool.js';
+import type { Cell, CellOptions, Launch } from '../guardian/cell.js';
 
 export interface TrialRun {
   /** Begins the error's message, such as `The preflight`. */
   what: string;
-  guardians: Pick<GuardianPool, 'open'>;
+  guardians: { open(options: CellOptions): Promise<Cell> };
   timeoutMs: number;
 }
 
@@ -38,7 +37,7 @@ export async function trialRun({ what, guardians, timeoutMs }: TrialRun, launch:
       logFile,
       logLimit: { headBytes: 65_536, tailBytes: 4096 },
     });
-    const late = new Promise<undefined>((resolve) => (timer = setTimeout(resolve, Math.min(timeoutMs, 2 ** 31 - 1))));
+    const late = new Promise<void>((resolve) => (timer = setTimeout(resolve, Math.min(timeoutMs, 2 ** 31 - 1))));
     const exit = await Promise.race([child.exited, late]);
     if (!exit) failure = `did not finish in ${formatDuration(timeoutMs)}`;
     else if (exit.killed || exit.exitCode === undefined)

@@ -1,0 +1,152 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { amd } from '../../../src/host/devices/amd.js';
+import { ascend } from '../../../src/host/devices/ascend.js';
+import { nvidia } from '../../../src/host/devices/nvidia.js';
+import { PACKAGE_ROOT } from '../../../src/os/package.js';
+import { scratch } from '../../support/scratch.js';
+
+const MIB = 1024 ** 2;
+const read = (vendor, output) => vendor.read(async () => output);
+const computing = ({ processes }) => processes.filter(({ computes }) => computes).map(({ name }) => name);
+
+function sample(context, name) {
+  const file = join(PACKAGE_ROOT, '../shared/samples', name);
+  if (!existsSync(file)) context.skip(`${file} is absent`);
+  return readFileSync(file, 'utf8');
+}
+
+describe('nvidia-smi', () => {
+  const gpu = (bus, inside) =>
+    `<gpu><uuid>GPU-${bus}</uuid><pci><pci_bus_id>0:${bus}:0</pci_bus_id></pci>${inside}</gpu>`;
+  const used = (text) => `<fb_memory_usage><used>${text}</used></fb_memory_usage>`;
+  const log = (...gpus) => `<nvidia_smi_log>${gpus.join('\n')}</nvidia_smi_log>`;
+
+  test.for([
+    ['a100-sxm4-v12', 'NVIDIA A100-SXM4-80GB', '535.54.03', 81_920, 50, []],
+    ['gtx-1660-ti', 'Graphics Device', '418.43', 5912, 0, []],
+    ['rtx-3080-v12', 'NVIDIA GeForce RTX 3080', '536.40', 10_240, 1128, []],
+    ['rtx-4000-sff-ada-v13', 'NVIDIA RTX 4000 SFF Ada Generation', '595.84', 20_475, 3534, ['python']],
+    ['tesla-t4', 'Tesla T4', '515.105.01', 15_360, 1032, ['python']],
+  ])('reads the capture %s', async ([name, model, driver, totalMib, usedMib, users], context) => {
+    const readings = await read(nvidia, sample(context, `nvidia-smi/${name}.xml`));
+    expect(readings).toMatchObject([
+      { device: { index: 0, model, driver }, memoryBytes: totalMib * MIB, usedBytes: usedMib * MIB, fault: undefined },
+    ]);
+    expect(computing(readings[0])).toEqual(users);
+  });
+
+  test('takes none of a real Windows desktop for computing, but its encoder', async (context) => {
+    const capture = sample(context, 'nvidia-smi/windows-x86_64__nvidia-geforce-rtx-2080-super__610.62.txt');
+    const rows = [...capture.matchAll(/^\| +0 +N\/A +N\/A +(\d+) +(\S+) +(.*?) +N\/A +\|/gm)].map(
+      ([, pid, type, name]) =>
+        `<process_info><pid>${pid}</pid><type>${type}</type><process_name>${name}</process_name>\r\n<used_memory>N/A</used_memory></process_info>`,
+    );
+    const [reading] = await read(nvidia, log(gpu('01', `${used('700 MiB')}<processes>${rows.join('')}</processes>`)));
+    expect(reading.processes.length).toBeGreaterThan(30);
+    expect(new Set(computing(reading))).toEqual(new Set(['ffmpeg.exe']));
+  });
+
+  test('counts in PCI order', async () => {
+    const readings = await read(nvidia, log(...['B1', '0A', '3B'].map((bus) => gpu(bus, used('0 MiB')))));
+    expect(readings.map(({ device }) => `${device.index} ${device.uuid}`)).toEqual([
+      '0 GPU-0A',
+      '1 GPU-3B',
+      '2 GPU-B1',
+    ]);
+  });
+
+  test('keeps arguments, and their markup, out of a name', async () => {
+    const name = '<process_name>/usr/bin/python --token <x> & y</process_name>';
+    const processes = `<processes><process_info><pid>7</pid><type>C</type>${name}</process_info></processes>`;
+    const [reading] = await read(nvidia, log(gpu('01', used('5 MiB') + processes)));
+    expect(reading.processes).toEqual([{ pid: 7, name: 'python', computes: true }]);
+  });
+
+  test('tells memory that is not reported from memory that cannot be read', async () => {
+    const mig = `<mig_devices>${`<mig_device>${used('7 MiB')}</mig_device>`.repeat(2)}</mig_devices>`;
+    const insides = [used('N/A'), used('Insufficient Permissions') + mig, used('GPU is lost')];
+    const readings = await read(nvidia, log(...insides.map((inside, at) => gpu(at, `${inside}<processes/>`))));
+    expect(readings.map(({ usedBytes, fault }) => [usedBytes, fault])).toEqual([
+      [undefined, undefined],
+      [14 * MIB, undefined],
+      [undefined, 'nvidia-smi gives its memory as "GPU is lost"'],
+    ]);
+  });
+
+  test('refuses output that is cut short', async () => {
+    await expect(read(nvidia, log(gpu('01', used('0 MiB'))).slice(0, -20))).rejects.toThrow('cut short');
+  });
+});
+
+describe('rocm-smi', () => {
+  test('reads a capture of four cards', async (context) => {
+    const readings = await read(amd, sample(context, 'rocm-smi/mi100_rocm602.json'));
+    expect(new Set(readings.map(({ key }) => key)).size).toBe(4);
+    expect(readings[0]).toMatchObject({
+      device: { model: 'Arcturus GL-XL [Instinct MI100]', uuid: 'GPU-79ccd55167a2124a' },
+      memoryBytes: 34_342_961_152,
+      usedBytes: 6_750_208,
+    });
+  });
+
+  test('reads a capture of a card with no unique id', async (context) => {
+    expect(await read(amd, sample(context, 'rocm-smi/rx6700xt_rocm612.json'))).toMatchObject([
+      { device: { driver: '6.3.6', uuid: undefined }, key: '0000:07:00.0', usedBytes: 1_572_745_216, processes: [] },
+    ]);
+  });
+
+  test('counts by compute node, and places processes by card', async () => {
+    const card = (node) => ({ 'Node ID': node, 'PCI Bus': `bus-${node}`, 'VRAM Total Used Memory (B)': '1' });
+    const system = { PID7: 'python, 1, 512, 0, 0', PID8: 'monitor, 0, 0, 0, 0' };
+    const places =
+      '=== GPUs Indexed by PID ===\nPID 8 is using 0 DRM device(s)\nPID 7 is using 1 DRM device(s):\n0 \n===';
+    const json = `WARNING: a card is in a low-power state\n${JSON.stringify({ card0: card('3'), card1: card('2'), system })}`;
+    expect(await amd.read(async (first) => (first === '--showpidgpus' ? places : json))).toMatchObject([
+      { key: 'bus-2', processes: [] },
+      { key: 'bus-3', processes: [{ pid: 7, name: 'python', bytes: 512 }] },
+    ]);
+  });
+});
+
+describe('npu-smi', () => {
+  const table = `+------------------------------------------------------+
+| npu-smi 23.0.1              Version: 23.0.1          |
+| NPU   Name   | Health       | Power(W) Temp(C) Hugepages-Usage(page) |
+| Chip  Device | Bus-Id       | AICore(%) Memory-Usage(MB)             |
++==============+==============+========================+
+| 8     310P3  | OK           | NA   51   0   / 0      |
+| 0     4      | 0000:03:00.0 | 0    1700 / 44000      |
+| 8     310P3  | Critical     | NA   52   12  / 12     |
+| 1     5      | 0000:03:00.0 | 0    11000/ 43000      |
++==============+==============+========================+
+| NPU   Chip   | Process id   | Process name | Process memory(MB) |
+| 8     1      | 4242         |              | 9000    |
++==============+==============+========================+
+`;
+
+  test('reads a card with two chips as two devices', async () => {
+    const dir = scratch({ 'version.info': 'Version=20.1.0\npackage_version=9\n' });
+    expect(await read(ascend(join(dir, 'version.info')), table)).toMatchObject([
+      {
+        device: { index: 0, uuid: 'davinci4', model: 'Ascend 310P3', driver: '20.1.0' },
+        key: '0000:03:00.0-0',
+        usedBytes: 1700 * MIB,
+        processes: [],
+        fault: undefined,
+      },
+      {
+        device: { index: 1, uuid: 'davinci5' },
+        key: '0000:03:00.0-1',
+        memoryBytes: 43_000 * MIB,
+        processes: [{ pid: 4242, bytes: 9000 * MIB }],
+        fault: 'npu-smi gives its health as "Critical"',
+      },
+    ]);
+  });
+
+  test('refuses a table that is cut short', async () => {
+    await expect(read(ascend(), table.slice(0, table.indexOf('4242')))).rejects.toThrow('cut short');
+  });
+});
