@@ -2,8 +2,20 @@ import type { Spec } from './spec.js';
 
 // Lists of what is allowed, so that a key added to the spec is refused until someone has thought about it.
 const SPEC_KEYS = [
-  ...['$schema', 'name', 'pool', 'host', 'devices', 'priority', 'profile', 'retry', 'timeouts'],
-  ...['params', 'inputs', 'scene', 'outputs', 'keep'],
+  '$schema',
+  'name',
+  'pool',
+  'host',
+  'devices',
+  'priority',
+  'profile',
+  'retry',
+  'timeouts',
+  'params',
+  'inputs',
+  'scene',
+  'outputs',
+  'keep',
 ];
 const SCENE_KEYS = ['runtime', 'devices', 'result', 'ranks', 'rankStyle', 'expect', 'failOn'];
 

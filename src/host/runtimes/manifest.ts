@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { decodeText } from '../../domain/document/decode.js';
-import { UsageError } from '../../domain/errors.js';
+import { messageOf, UsageError } from '../../domain/errors.js';
 import * as is from '../../domain/scalars.js';
 
 export interface Asset {
@@ -11,19 +11,21 @@ export interface Asset {
 
 const MAP = z.record(z.string(), is.sha256);
 const SUM_LINE = /^(?<escaped>\\?)(?<digest>[0-9a-f]{32,})[ \t]+\*?(?<path>.+)$/i;
+const CSV_HEADER = /^(?!.*:)(.*[,;\t])? *"?hash"? *($|[,;\t])/i;
 const TAGGED_LINE = /^(?<escaped>\\?)SHA2?-?256 ?\((?<path>.+)\) ?= (?<digest>\w+)$/i;
 
 /** Reads `sha256sum`'s output, a JSON or YAML map from path to digest, or `Get-FileHash | Export-Csv`. */
 export async function parseManifest(bytes: Uint8Array, file: string): Promise<Asset[]> {
-  const lines = decodeText(bytes)
-    .split(/\r\n|\r|\n/)
+  const lines = textOf(bytes, file)
+    .split('\n')
     .map((text, at) => ({ text: text.trim(), where: `${file}:${at + 1}` }))
     .filter(({ text }) => text && !/^(#|sep=.$|[,;"]+$)/.test(text));
-  const first = lines[0]?.text;
-  let assets: Asset[] = [];
-  if (first === undefined) assets = [];
-  else if (SUM_LINE.test(first) || TAGGED_LINE.test(first)) assets = lines.map(parseSumLine);
-  else if (/(^|[,;\t])\s*"?hash"?\s*($|[,;\t])/i.test(first)) assets = await parseCsv(lines);
+  const first = lines[0]?.text ?? '';
+  // A spreadsheet may have a title above its header.
+  const header = lines.slice(0, 10).findIndex(({ text }) => CSV_HEADER.test(text));
+  let assets: Asset[];
+  if (SUM_LINE.test(first) || TAGGED_LINE.test(first)) assets = lines.map(parseSumLine);
+  else if (header >= 0) assets = await parseCsv(lines.slice(header));
   else assets = await parseMap(bytes, file);
   // An empty list would vouch for anything.
   if (assets.length === 0) throw new UsageError(`${file} lists no files.`);
@@ -33,6 +35,14 @@ export async function parseManifest(bytes: Uint8Array, file: string): Promise<As
 interface Line {
   text: string;
   where: string;
+}
+
+function textOf(bytes: Uint8Array, file: string): string {
+  try {
+    return decodeText(bytes);
+  } catch (cause) {
+    throw new UsageError(`${file}: ${messageOf(cause)}`, { cause });
+  }
 }
 
 function parseSumLine({ text, where }: Line): Asset {
@@ -54,6 +64,9 @@ async function parseCsv([head, ...rows]: Line[]): Promise<Asset[]> {
   const columns = head ? cellsOf(head).map((name) => name.toLowerCase()) : [];
   return rows.map((row) => {
     const cells = cellsOf(row);
+    if (cells.slice(columns.length).some(Boolean)) {
+      throw new UsageError(`${row.where}: Expected ${columns.length} cells. Quote a path that holds "${delimiter}".`);
+    }
     return assetOf(cells[columns.indexOf('path')], cells[columns.indexOf('hash')], row.where);
   });
 }

@@ -30,7 +30,7 @@ describe('nvidia-smi', () => {
     ['rtx-4000-sff-ada-v13', 'NVIDIA RTX 4000 SFF Ada Generation', '595.84', 20_475, 3534, ['python']],
     ['tesla-t4', 'Tesla T4', '515.105.01', 15_360, 1032, ['python']],
   ])('reads the capture %s', async ([name, model, driver, totalMib, usedMib, users], context) => {
-    const readings = await read(nvidia, sample(context, `nvidia-smi/${name}.xml`));
+    const readings = await read(nvidia, sample(context, `nvidia-smi/${String(name)}.xml`));
     expect(readings).toMatchObject([
       { device: { index: 0, model, driver }, memoryBytes: totalMib * MIB, usedBytes: usedMib * MIB, fault: undefined },
     ]);
