@@ -26,19 +26,21 @@ const inputFields = z.strictObject({
   to: is.filledText.optional().describe('Make a private writable copy here, relative to the working directory.'),
 });
 
-export const inputSchema = z.preprocess(
-  (value) => (typeof value === 'string' ? { [/^\w+:\/\//.test(value) ? 'url' : 'path']: value } : value),
-  inputFields.superRefine((input, context) => {
-    const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', message, path });
-    const sources = SOURCES.filter((key) => input[key] !== undefined && !(key === 'path' && input.host));
-    if (sources.length !== 1) refuse('Give exactly one of url, path, host and episode');
-    if (Boolean(input.episode) !== Boolean(input.output)) refuse('episode and output go together');
-    if (input.headers && !input.url) refuse('headers go with url', 'headers');
-    for (const key of ['sha256', 'extract', 'to'] as const) {
-      if (input.host && input[key]) refuse(`A host folder is used in place, so ${key} does not apply`, key);
-    }
-  }),
-);
+export const inputSchema = z
+  .preprocess(
+    (value) => (typeof value === 'string' ? { [/^\w+:\/\//.test(value) ? 'url' : 'path']: value } : value),
+    inputFields.superRefine((input, context) => {
+      const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', message, path });
+      const sources = SOURCES.filter((key) => input[key] !== undefined && !(key === 'path' && input.host));
+      if (sources.length !== 1) refuse('Give exactly one of url, path, host and episode');
+      if (Boolean(input.episode) !== Boolean(input.output)) refuse('episode and output go together');
+      if (input.headers && !input.url) refuse('headers go with url', 'headers');
+      for (const key of ['sha256', 'extract', 'to'] as const) {
+        if (input.host && input[key]) refuse(`A host folder is used in place, so ${key} does not apply`, key);
+      }
+    }),
+  )
+  .meta(is.shorthand({ type: 'string' }));
 export type InputSpec = z.output<typeof inputSchema>;
 
 export const workdirSchema = z.union(

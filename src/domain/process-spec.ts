@@ -52,7 +52,11 @@ export const hookFields = {
 
 /** A list of processes, each of which may be a bare command. */
 export const hookList = <Hook extends z.ZodType>(hook: Hook) =>
-  is.listOf(z.preprocess((item) => (typeof item === 'string' || Array.isArray(item) ? { command: item } : item), hook));
+  is.listOf(
+    z
+      .preprocess((item) => (typeof item !== 'object' || Array.isArray(item) ? { command: item } : item), hook)
+      .meta(is.shorthand({ type: 'string' }, { type: 'boolean' }, { type: 'array' })),
+  );
 
 export const hookSchema = z.strictObject(hookFields);
 export type HookSpec = z.output<typeof hookSchema>;

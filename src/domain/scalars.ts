@@ -13,6 +13,11 @@ const TOO_LONG = `Longer than the limit of ${MAX_TEXT_LENGTH} characters. Put it
 /** On a list or map from a document: a function that gives it as JSON with its numbers as typed, such as `[1.0]`. */
 export const TYPED_JSON = Symbol('typed JSON');
 
+export const SHORTHAND = 'x-shorthand';
+
+/** Metadata for a schema whose preprocessing accepts further forms, which JSON Schemas could not otherwise know. */
+export const shorthand = (...forms: object[]) => ({ [SHORTHAND]: forms });
+
 const noNul = (value: string): boolean => !value.includes('\0');
 
 export const text = z
@@ -24,22 +29,31 @@ export const text = z
 export const filledText = text.refine((value) => value.trim() !== '', 'Expected some text');
 
 export const integer = (min: number, max: number) =>
-  z.preprocess(
-    (value) => (typeof value === 'string' && /^[+-]?\d+$/.test(value) ? Number(value) : value),
-    z
-      .int({ error: `Expected a whole number from ${min} to ${max}` })
-      .min(min)
-      .max(max),
-  );
+  z
+    .preprocess(
+      (value) => (typeof value === 'string' && /^[+-]?\d+$/.test(value) ? Number(value) : value),
+      z
+        .int({ error: `Expected a whole number from ${min} to ${max}` })
+        .min(min)
+        .max(max),
+    )
+    .meta(shorthand({ type: 'string', pattern: '^[+-]?[0-9]+$' }));
 
-export const flag = z.preprocess(
-  (value) => {
-    if (typeof value !== 'string') return value;
-    if (/^(true|yes|on)$/i.test(value)) return true;
-    return /^(false|no|off)$/i.test(value) ? false : value;
-  },
-  z.boolean({ error: 'Expected true or false' }),
-);
+export const flag = z
+  .preprocess(
+    (value) => {
+      if (typeof value !== 'string') return value;
+      if (/^(true|yes|on)$/i.test(value)) return true;
+      return /^(false|no|off)$/i.test(value) ? false : value;
+    },
+    z.boolean({ error: 'Expected true or false' }),
+  )
+  .meta(
+    shorthand({
+      type: 'string',
+      pattern: '^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$',
+    }),
+  );
 
 const isDuration = (value: string | number): boolean => (parseDurationMs(value) ?? Infinity) <= MAX_DURATION_MS;
 const numberOrString = (error: string) => z.union([z.string(), z.number()], { error });
@@ -86,26 +100,31 @@ export const variableName = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'Expect
 
 export const environment = z.record(variableName, text);
 
+const isScalar = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value);
+const ANY_SCALAR = { anyOf: [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }] };
+
 /** Accepts one item where a list is expected. */
 export const listOf = <Item extends z.ZodType>(item: Item) =>
-  z.preprocess((value) => (typeof value === 'string' || typeof value === 'number' ? [value] : value), z.array(item));
+  z.preprocess((value) => (isScalar(value) ? [value] : value), z.array(item)).meta(shorthand(ANY_SCALAR));
 
 /** A string runs in the platform's shell; a list runs without one. */
-export const command = z.preprocess(
-  // `true` and `false` are programs too.
-  (value) => (typeof value === 'boolean' ? String(value) : value),
-  z.union(
-    [
-      z
-        .string()
-        .regex(/\S/, 'Expected a command')
-        .refine(noNul, 'A command cannot hold a NUL character')
-        .max(MAX_TEXT_LENGTH, TOO_LONG),
-      z.array(text).min(1),
-    ],
-    {
-      error: 'Expected a command: a string for the shell, or a list of arguments',
-    },
-  ),
-);
+export const command = z
+  .preprocess(
+    // `true` and `false` are programs too.
+    (value) => (typeof value === 'boolean' ? String(value) : value),
+    z.union(
+      [
+        z
+          .string()
+          .regex(/\S/, 'Expected a command')
+          .refine(noNul, 'A command cannot hold a NUL character')
+          .max(MAX_TEXT_LENGTH, TOO_LONG),
+        z.array(text).min(1),
+      ],
+      {
+        error: 'Expected a command: a string for the shell, or a list of arguments',
+      },
+    ),
+  )
+  .meta(shorthand({ type: 'boolean' }));
 export type Command = z.output<typeof command>;

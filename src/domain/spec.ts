@@ -9,21 +9,25 @@ export const PRIORITIES = ['urgent', 'high', 'normal', 'low'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 /** A list or a map reaches the program as JSON text. */
-export const paramValue = z.preprocess((value) => {
-  if (typeof value !== 'object' || value === null) return value;
-  return (value as { [is.TYPED_JSON]?: () => string })[is.TYPED_JSON]?.() ?? JSON.stringify(value);
-}, is.text);
+export const paramValue = z
+  .preprocess((value) => {
+    if (typeof value !== 'object' || value === null) return value;
+    return (value as { [is.TYPED_JSON]?: () => string })[is.TYPED_JSON]?.() ?? JSON.stringify(value);
+  }, is.text)
+  .meta(is.shorthand({ type: 'array' }, { type: 'object' }));
 
-const retrySchema = z.preprocess(
-  (value) => (typeof value === 'object' ? value : { times: value }),
-  z.strictObject({
-    times: is.integer(0, 20).describe('Further attempts after the first.'),
-    on: z
-      .enum(['infrastructure', 'any'])
-      .default('infrastructure')
-      .describe("`any` also retries the scene's failures."),
-  }),
-);
+const retrySchema = z
+  .preprocess(
+    (value) => (typeof value === 'object' ? value : { times: value }),
+    z.strictObject({
+      times: is.integer(0, 20).describe('Further attempts after the first.'),
+      on: z
+        .enum(['infrastructure', 'any'])
+        .default('infrastructure')
+        .describe("`any` also retries the scene's failures."),
+    }),
+  )
+  .meta(is.shorthand({ type: 'integer', minimum: 0, maximum: 20 }, { type: 'string', pattern: '^[0-9]+$' }));
 
 /** The keys alone, without the rules between them, for schemas that extend a spec. */
 export const specFields = z.strictObject({

@@ -1,0 +1,147 @@
+import { resolve } from 'node:path';
+import { quote } from '../../domain/document/issues.js';
+import { messageOf } from '../../domain/errors.js';
+import type { SceneSpec } from '../../domain/process-spec.js';
+import type { Metrics, Trial } from '../../domain/record.js';
+import { MAX_RESULT_BYTES, parseSuccess } from '../../domain/result.js';
+import { EpisodeError } from '../../domain/states.js';
+import { formatBytes } from '../../domain/units.js';
+import { expand } from '../../domain/variables.js';
+import { pick, readDataFile } from './data-file.js';
+import { MAX_TRIALS, readEventTrials } from './event-trials.js';
+import type { Scope } from './expect.js';
+import { matchLog, searchLog } from './pattern.js';
+import { Sandbox } from './sandbox.js';
+
+export interface FindingsRequest extends Scope {
+  scene: SceneSpec;
+  /** The scene's logs, one for each rank. */
+  logFiles: string[];
+  eventsFile: string;
+}
+
+export interface Findings {
+  trials: Trial[];
+  metrics: Metrics;
+  warnings: string[];
+  failure?: EpisodeError;
+}
+
+const MAX_QUOTED_LENGTH = 500;
+
+/** What a scene that has exited left behind. Never throws, and one failed check does not lose the others' findings. */
+export async function readFindings(request: FindingsRequest): Promise<Findings> {
+  const { failOn, expect = [], trials, metrics } = request.scene;
+  const findings: Findings = { ...(await readEventTrials(request.eventsFile)), metrics: {} };
+  const sandbox = new Sandbox();
+  const attempt = async (subject: string, step: () => Promise<void>): Promise<void> => {
+    try {
+      await step();
+    } catch (cause) {
+      const message = `Cannot read ${subject}. ${messageOf(cause)}`;
+      const failure = cause instanceof EpisodeError ? cause : new EpisodeError('result_invalid', message, { cause });
+      if (!findings.failure) findings.failure = failure;
+      else if (failure.message !== findings.failure.message) findings.warnings.push(failure.message);
+    }
+  };
+
+  // A crash explains a missing file better than the reverse, so it comes first.
+  if (failOn) await attempt('the log for scene.failOn', () => checkLogs(failOn, request.logFiles));
+  if (expect.length > 0) await attempt('the files of scene.expect', () => checkExpected(sandbox, expect, request));
+  if (trials) {
+    await attempt(`scene.trials from ${trials.file ?? 'the log'}`, async () => {
+      const declared = await readTrials(sandbox, trials, request);
+      if (findings.trials.length > 0) {
+        findings.warnings.push(`The events' ${findings.trials.length} trials are not counted: scene.trials is given.`);
+      }
+      findings.trials = declared;
+    });
+  }
+  if (metrics) {
+    await attempt(`scene.metrics from ${metrics.file}`, async () => {
+      findings.metrics = await readMetrics(sandbox, metrics, request, findings.warnings);
+    });
+  }
+  await sandbox.close();
+  return findings;
+}
+
+async function checkLogs(pattern: string, logFiles: string[]): Promise<void> {
+  for (const file of logFiles) {
+    const line = await searchLog({ file, pattern });
+    if (line === undefined) continue;
+    const quoted = line.trim().slice(0, MAX_QUOTED_LENGTH);
+    throw new EpisodeError('scene_failed', `The scene logged a line that matches scene.failOn: ${quoted}`);
+  }
+}
+
+async function checkExpected(sandbox: Sandbox, globs: string[], scope: Scope): Promise<void> {
+  const { wroteMatch } = await import('./expect.js');
+  const missing: string[] = [];
+  for (const glob of globs) if (!(await wroteMatch(sandbox, glob, scope))) missing.push(quote(glob));
+  if (missing.length === 0) return;
+  throw new EpisodeError(
+    'output_missing',
+    `The scene wrote no file that matches ${missing.join(', ')} (scene.expect).`,
+  );
+}
+
+async function readTrials(
+  sandbox: Sandbox,
+  { file = '', success = '', log }: NonNullable<SceneSpec['trials']>,
+  request: FindingsRequest,
+): Promise<Trial[]> {
+  let values: unknown[] = [];
+  if (log) {
+    for (const logFile of request.logFiles) {
+      const matches = await matchLog({ file: logFile, pattern: log, limit: MAX_TRIALS - values.length });
+      values = values.concat(matches.map((groups) => groups.success ?? null));
+    }
+  } else {
+    const data = await readDataFile(locate(file, request), file, request.since, [success]);
+    values = (await pick(sandbox, data, [success])).flatMap((picked) => picked.values.flat(Infinity));
+  }
+  if (values.length === 0) throw new Error(`Nothing matches ${quote(log ?? success)}.`);
+  if (values.length > MAX_TRIALS) throw new Error(`There are more than ${MAX_TRIALS} trials.`);
+  return values.map((value, index) => {
+    const verdict = parseSuccess(value);
+    if (verdict !== undefined) return { success: verdict };
+    throw new Error(`Trial ${index + 1} is ${quote(value)}; expected true or false, 1 or 0, yes or no.`);
+  });
+}
+
+async function readMetrics(
+  sandbox: Sandbox,
+  { file, pick: wanted }: NonNullable<SceneSpec['metrics']>,
+  scope: Scope,
+  warnings: string[],
+): Promise<Metrics> {
+  const paths = Object.values(wanted);
+  const data = await readDataFile(locate(file, scope), file, scope.since, paths);
+  const picked = await pick(sandbox, data, paths);
+  const entries = Object.keys(wanted).map((name, index): [string, unknown] => {
+    const { values = [], byRow = false } = picked[index] ?? {};
+    const chosen = byRow ? [values.findLast((value) => value !== '') ?? null] : values;
+    const typed = data.isCsv ? chosen.map(fromCell) : chosen;
+    const unread = data.isCsv && typed.find((value) => typeof value === 'string' && /^[+-]?\d.*[,% ]/.test(value));
+    if (unread) warnings.push(`The metric ${name} is kept as the text ${quote(unread)}. Write numbers like 1234.5.`);
+    return [name, typed.length === 1 ? typed[0] : typed];
+  });
+  if (JSON.stringify(entries).length > MAX_RESULT_BYTES) {
+    throw new Error(`The picked values are larger than ${formatBytes(MAX_RESULT_BYTES)}. Pick less.`);
+  }
+  return Object.fromEntries(entries);
+}
+
+/** `0,5` is a half, but `1,234` could be either of two numbers and `007` is a label, so those stay text. */
+function fromCell(cell: unknown): unknown {
+  if (typeof cell !== 'string') return cell;
+  if (/^(true|false)$/i.test(cell)) return cell.toLowerCase() === 'true';
+  if (/^(|nan|[+-]?inf(inity)?)$/i.test(cell)) return null;
+  if (/^[+-]?(0\d|[1-9]\d{0,2},\d{3}$)/.test(cell)) return cell;
+  return /^[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(cell) ? Number(cell.replace(',', '.')) : cell;
+}
+
+function locate(file: string, { workdir, variables }: Scope): string {
+  return resolve(workdir, expand(file, variables));
+}

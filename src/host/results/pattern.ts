@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { quote } from '../../domain/document/issues.js';
+import { LineReader, withFile } from './files.js';
+import { Sandbox, TooSlowError } from './sandbox.js';
+import { withoutEscapes } from './tail.js';
+
+interface Search {
+  file: string;
+  /** A regular expression in JavaScript's syntax. */
+  pattern: string;
+}
+
+export type Groups = Record<string, string | undefined>;
+
+const POLL_MS = 20;
+const LINE_END = /[\r\n]+/;
+/** A longer line is matched in pieces, since many ordinary patterns are quadratic in its length. */
+const MAX_LINE_LENGTH = 16 * 1024;
+/** Without repetition or groups a pattern cannot backtrack, so it needs no thread. */
+const HARMLESS = /^[^*+?{(]{1,200}$/;
+
+const FIND_LINE = `({ pattern, lines }) => {
+  const expression = new RegExp(pattern);
+  return lines.find((line) => expression.test(line));
+}`;
+const FIND_GROUPS = `({ pattern, lines }) => {
+  const expression = new RegExp(pattern, 'g');
+  return lines.flatMap((line) => Array.from(line.matchAll(expression), (match) => ({ ...match.groups })));
+}`;
+
+/** The first matching line of a log that is growing, or is yet to appear. Rejects with the signal's reason. */
+export function watchLog({ file, pattern, signal }: Search & { signal: AbortSignal }): Promise<string> {
+  return withSandbox(pattern, async (sandbox) => {
+    let reader = new LineReader(LINE_END);
+    for (;;) {
+      signal.throwIfAborted();
+      const found = await withFile(file, async (handle, { size }) => {
+        if (size < reader.offset) reader = new LineReader(LINE_END);
+        for await (const lines of reader.read(handle, size)) {
+          signal.throwIfAborted();
+          const line = await findLine(sandbox, pattern, [...lines, reader.unfinished], signal);
+          if (line !== undefined) return line;
+        }
+        return undefined;
+      });
+      if (found !== undefined) return found;
+      await sleep(POLL_MS);
+    }
+  });
+}
+
+/** The first matching line of a log as it is now. */
+export function searchLog({ file, pattern }: Search): Promise<string | undefined> {
+  return withSandbox(pattern, (sandbox) =>
+    withFile(file, async (handle, { size }) => {
+      for await (const lines of new LineReader(LINE_END).readToEnd(handle, size)) {
+        const line = await findLine(sandbox, pattern, lines);
+        if (line !== undefined) return line;
+      }
+      return undefined;
+    }),
+  );
+}
+
+/** The named groups of every match, stopping soon after `limit` of them. */
+export async function matchLog({ file, pattern, limit }: Search & { limit: number }): Promise<Groups[]> {
+  const batches: Groups[][] = [];
+  await withSandbox(pattern, (sandbox) =>
+    withFile(file, async (handle, { size }) => {
+      let count = 0;
+      for await (const batch of new LineReader(LINE_END).readToEnd(handle, size)) {
+        const lines = prepare(batch);
+        const matches = await sandbox.run<Groups[]>(FIND_GROUPS, { pattern, lines }, lengthOf(lines));
+        batches.push(matches);
+        count += matches.length;
+        if (count > limit) return;
+      }
+    }),
+  );
+  return batches.flat();
+}
+
+async function findLine(
+  sandbox: Sandbox,
+  pattern: string,
+  batch: string[],
+  signal?: AbortSignal,
+): Promise<string | undefined> {
+  const lines = prepare(batch);
+  if (!HARMLESS.test(pattern)) return sandbox.run(FIND_LINE, { pattern, lines }, lengthOf(lines), signal);
+  const expression = new RegExp(pattern);
+  return lines.find((line) => expression.test(line));
+}
+
+function prepare(lines: string[]): string[] {
+  const pieces: string[] = [];
+  for (const line of lines.map(withoutEscapes)) {
+    for (let start = 0; start < line.length; start += MAX_LINE_LENGTH) {
+      pieces.push(line.slice(start, start + MAX_LINE_LENGTH));
+    }
+  }
+  return pieces;
+}
+
+function lengthOf(lines: string[]): number {
+  return lines.reduce((sum, line) => sum + line.length, 0);
+}
+
+async function withSandbox<T>(pattern: string, use: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+  const sandbox = new Sandbox();
+  try {
+    return await use(sandbox);
+  } catch (cause) {
+    if (!(cause instanceof TooSlowError)) throw cause;
+    const advice = 'Avoid nested repetition such as (a+)+, and a leading .*';
+    throw new TooSlowError(`Cannot match the pattern ${quote(pattern)}. ${cause.message} ${advice}`, { cause });
+  } finally {
+    await sandbox.close();
+  }
+}

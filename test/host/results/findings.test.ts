@@ -1,0 +1,124 @@
+import { execFileSync } from 'node:child_process';
+import { truncateSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { readFindings } from '../../../src/host/results/findings.js';
+import { scratch } from '../../support/scratch.js';
+
+function findings(scene, files = {}, prepare = (_dir) => {}) {
+  const since = Date.now();
+  const workdir = scratch(files);
+  prepare(workdir);
+  const variables = { EPISODE_DIR: join(workdir, 'ep [1]'), EPISODE_PARAM_RUN: '7' };
+  const logFiles = ['log.0', 'log.1'].map((name) => join(workdir, name));
+  return readFindings({ scene, workdir, variables, logFiles, eventsFile: join(workdir, 'events'), since });
+}
+
+const successes = ({ trials }) => trials.map((trial) => trial.success);
+const IN_FILE = { trials: { file: 'r.json', success: 'ok' } };
+
+test('finds nothing when nothing is declared', async () => {
+  expect(await findings({})).toEqual({ trials: [], metrics: {}, warnings: [] });
+});
+
+test('reads trials and metrics from an evaluator’s JSON', async () => {
+  const file = 'out/$EPISODE_PARAM_RUN.json';
+  const report = `{"per_task": [{"metrics": {"successes": [true, false]}}, {"metrics": {"successes": [true]}}],
+    "overall": {"pc_success": 66.7, "reward": NaN}, "eval/time s": 3}`;
+  const pick = { percent: '$.overall.pc_success', reward: 'overall.reward', time: 'eval/time s' };
+  const scene = { trials: { file, success: 'per_task[*].metrics.successes[*]' }, metrics: { file, pick } };
+  expect(await findings(scene, { 'out/7.json': report })).toEqual({
+    trials: [{ success: true }, { success: false }, { success: true }],
+    metrics: { percent: 66.7, reward: null, time: 3 },
+    warnings: [],
+  });
+});
+
+test.each([
+  ['r.json', 'ok', '{"ok": [1.0, 0.0, null]}'],
+  ['r.json', 'ok', '{"ok": true}\n{"ok": false}\n{"ok": NaN}\n'],
+  ['r.jsonl', '[*].a.ok', '{"a": {"ok": "True"}}\r\n\r\n{"a": {"ok": 0}}\r\n{"a": {"ok": null}}'],
+  ['r.csv', 'is ok', 'Night runs;\n\nseed;Is OK\n1;YES\n2;0,0\n3;\n'],
+  ['r.txt', "[?@.task == 'a'].ok", 'task\tok\na\tTRUE\nb\t1\na\tno\na\tnan\n'],
+])('reads trials from %s by %s', async (file, success, content) => {
+  expect(successes(await findings({ trials: { file, success } }, { [file]: content }))).toEqual([true, false, null]);
+});
+
+test('a metric takes the last row that has it, and an ambiguous number stays text', async () => {
+  const pick = { loss: 'loss', all: '[*].step', count: 'count' };
+  const found = await findings({ metrics: { file: 'm.csv', pick } }, { 'm.csv': 'step;loss;count\n1;0,5;1\n2;;1,234' });
+  expect(found.metrics).toEqual({ loss: 0.5, all: [1, 2], count: '1,234' });
+  expect(found.warnings).toEqual([expect.stringContaining('"1,234"')]);
+});
+
+test('counts log matches of every rank once, and keeps them when failOn matches', async () => {
+  const found = await findings(
+    { trials: { log: 'Success: (?<success>True|False)' }, failOn: 'Caught \\w+' },
+    {
+      'log.0': 'Success: \x1b[32mTrue\x1b[0m\nSuccess: False',
+      'log.1': 'Success: True\nERROR Caught exception: boom\n',
+      events: '{"trial": {"success": true}}\n',
+    },
+  );
+  expect(successes(found)).toEqual([true, false, true]);
+  expect(found.warnings).toEqual([expect.stringContaining('not counted')]);
+  expect(found.failure).toMatchObject({ reason: 'scene_failed', message: expect.stringContaining('exception: boom') });
+});
+
+test.each(['utf8', 'utf16le'] as const)('bad events in %s cost a few warnings and no trial', async (encoding) => {
+  const text = `\uFEFF{"trial": {"success": true}}\r\n${'oops\n'.repeat(100)}{"trial": {"success": false}}`;
+  const found = await findings({}, { events: Buffer.from(text, encoding) });
+  expect(successes(found)).toEqual([true, false]);
+  expect(found.warnings).toHaveLength(6);
+  expect([found.warnings[0], found.warnings[5]]).toEqual([
+    expect.stringMatching(/^Line 2 /),
+    expect.stringMatching(/^95 /),
+  ]);
+});
+
+test.each([
+  [undefined, 'result_missing', 'did not write r.json'],
+  ['{"ok": [tru', 'result_invalid', 'not valid JSON'],
+  ['{"other": 1}', 'result_invalid', 'Nothing matches "ok". The file has the keys "other".'],
+  ['{"ok": []}', 'result_invalid', 'Nothing matches'],
+  ['{"ok": [1, 0.8]}', 'result_invalid', 'Trial 2 is 0.8'],
+])('the file %j gives %s', async (content, reason, message) => {
+  const { failure } = await findings(IN_FILE, content === undefined ? {} : { 'r.json': content });
+  expect(failure).toMatchObject({ reason, message: expect.stringContaining(message) });
+});
+
+test('a path cannot run script', async () => {
+  const success = '$[?(@.constructor.constructor("return true")())]';
+  const { failure } = await findings({ trials: { file: 'r.json', success } }, { 'r.json': '[true]' });
+  expect(failure?.message).toContain('not a valid JSONPath');
+});
+
+test('a file from before the launch is never a result', async () => {
+  const before = new Date(Date.now() - 5000);
+  const age = (dir) => utimesSync(join(dir, 'r.json'), before, before);
+  const files = { 'r.json': '{"ok": true}' };
+  expect((await findings(IN_FILE, files, age)).failure?.reason).toBe('result_missing');
+  expect((await findings({ expect: ['*.json'] }, files, age)).failure?.reason).toBe('output_missing');
+});
+
+test('a huge file is refused unread', async () => {
+  const grow = (dir) => truncateSync(join(dir, 'r.json'), 17 * 1024 ** 2);
+  expect((await findings(IN_FILE, { 'r.json': '' }, grow)).failure?.message).toContain('larger than 16 MiB');
+});
+
+test('a pipe hangs nothing', async (context) => {
+  if (process.platform === 'win32') context.skip('Windows has no FIFOs');
+  const found = await findings(IN_FILE, {}, (cwd) => void execFileSync('mkfifo', ['r.json', 'events'], { cwd }));
+  expect(found.failure?.message).toContain('not a regular file');
+  expect(found.warnings).toEqual([expect.stringContaining('not a regular file')]);
+});
+
+test('expect takes globs, folders and odd names, and lists what is missing', async () => {
+  const files = { 'out/a/b.mp4': '', 'take [1].png': '', 'ep [1]/x.bin': '' };
+  const present = ['out/**/*.mp4', './out/*/b.{mp4,avi}', 'out/', 'take [1].png', '$EPISODE_DIR/*.bin'];
+  const { failure } = await findings({ expect: [...present, '*.mp4', 'none'] }, files);
+  expect(failure).toMatchObject({
+    reason: 'output_missing',
+    message: expect.stringContaining('matches "*.mp4", "none" ('),
+  });
+});
