@@ -21,7 +21,7 @@ export function physicalIdOf({ uuid, index }: GrantedDevice): number {
 }
 
 function parseTable(output: string, driver: string | undefined): Reading[] {
-  if (!/\+\s*$/.test(output)) throw unreadable(output);
+  if (!/^\s*\+[-=+]+\s*$/m.test(output.slice(output.lastIndexOf('|')))) throw unreadable(output);
   const rows = output
     .split('\n')
     .filter((line) => /^\s*\|/.test(line))

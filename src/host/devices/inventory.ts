@@ -1,13 +1,11 @@
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../domain/errors.js';
 import type { HostConfig } from '../../domain/host-config.js';
 import type { DeviceStatus } from '../../domain/host-status.js';
 import type { DeviceRelease, GrantedDevice } from '../../domain/record.js';
 import { durationMs } from '../../domain/units.js';
-import { isLocked } from '../../os/lock.js';
 import { discoverDevices } from './discover.js';
+import { DeviceLocks } from './locks.js';
 import type { Prober } from './prober.js';
 import { baselineOf, judgeRelease, type Baseline } from './release.js';
 import { describeProcess, type Reading } from './vendor.js';
@@ -51,6 +49,7 @@ export class Inventory {
   /** The episode of each process that was seen on a device that it was not granted. */
   #trespassers = new Map<number, string>();
   readonly #reported = new Map<number, Standing & { since: string }>();
+  readonly #locks: DeviceLocks;
   #lockTimer: NodeJS.Timeout | undefined;
 
   private constructor(
@@ -59,15 +58,14 @@ export class Inventory {
     private readonly prober: Prober | undefined,
   ) {
     this.devices = offered.map(({ device }) => device);
+    this.#locks = new DeviceLocks(options.lockDir, offered);
     this.#lookAtLocks();
     this.#restate();
   }
 
   /** Real devices only. */
   lockFile(index: number): string | undefined {
-    if (!this.prober) return undefined;
-    const { device, key } = this.#known(index);
-    return join(this.options.lockDir, `device-${device.vendor}-${key.replace(/[^\w.-]/g, '_')}.lock`);
+    return this.#locks.fileOf(index);
   }
 
   status(): DeviceStatus[] {
@@ -107,7 +105,10 @@ export class Inventory {
 
   /** Ends a lease or a quarantine. */
   giveBack(indices: number[]): void {
-    for (const index of indices) this.#held.delete(index);
+    for (const index of indices) {
+      this.#held.delete(index);
+      this.#locks.release(index);
+    }
     // The lease may have failed on another worker's lock; calling the device free would only repeat that.
     this.#lookAtLocks();
     this.#announce();
@@ -121,6 +122,8 @@ export class Inventory {
     patient: boolean;
   }): Promise<DeviceRelease[]> {
     if (o.indices.length === 0) return [];
+    // The guardian let go with its last process, but the device is not proven clean yet.
+    for (const index of o.indices) if (this.#held.has(index)) this.#locks.keep(index);
     const { releaseTimeout, memoryTolerance } = this.options.config;
     const deadline = performance.now() + (o.patient ? durationMs(releaseTimeout) : 0);
     for (let pauseMs = 50; ; pauseMs = Math.min(2 * pauseMs, 1000)) {
@@ -140,6 +143,7 @@ export class Inventory {
 
   quarantine(indices: number[], episode: string, reason: string): void {
     for (const index of indices) this.#held.set(index, { state: 'quarantined', episode, reason });
+    this.#lookAtLocks();
     this.#announce();
   }
 
@@ -199,12 +203,10 @@ export class Inventory {
   #lookAtLocks(): void {
     this.#locked.clear();
     for (const { index } of this.devices) {
-      const file = this.lockFile(index);
-      try {
-        if (file && !this.#held.has(index) && isLocked(file)) this.#locked.set(index, 'another worker holds it');
-      } catch (error) {
-        this.#locked.set(index, `its lock cannot be checked: ${messageOf(error)}`);
-      }
+      const held = this.#held.get(index);
+      if (held?.state === 'quarantined') this.#locks.keep(index);
+      const obstacle = held ? undefined : this.#locks.obstacle(index);
+      if (obstacle) this.#locked.set(index, obstacle);
     }
     clearTimeout(this.#lockTimer);
     if (this.#locked.size === 0) return;

@@ -195,6 +195,18 @@ describe.skipIf(process.platform === 'win32')('on real devices', () => {
     expect(inventory.status()[1]).toMatchObject({ state: 'busy', reason: expect.stringContaining('ep-1') });
   });
 
+  test('another worker gets no device that is being verified or is quarantined', async () => {
+    const [tools, lockDir] = [vendorTools(), scratch()];
+    const one = await discover(tools, {}, { lockDir });
+    one.take([0], 'ep-1');
+    await verify(one, undefined);
+    one.quarantine([1], 'ep-0', 'leaked');
+    const other = await discover(tools, {}, { lockDir });
+    expect(other.free()).toEqual([]);
+    one.giveBack([0, 1]);
+    await expect.poll(() => other.free()).toEqual([0, 1]);
+  });
+
   test('a device is busy for as long as another worker holds its lock', async () => {
     const [tools, lockDir] = [vendorTools(), scratch()];
     const one = await discover(tools, { devices: [1] }, { lockDir });
