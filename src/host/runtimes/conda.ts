@@ -4,8 +4,8 @@ import { findProgram, isProgram } from '../devices/find-program.js';
 import { trialRun, type TrialRun } from './trial-run.js';
 
 const DUMP = 'require("fs").writeFileSync(process.argv[2], JSON.stringify(process.env))';
-/** Set by the shell that activates, not by the environment. */
-const INCIDENTAL = /^(_|PWD|OLDPWD|SHLVL|PS1|PROMPT)$/i;
+/** Set by the shell that activates or by its guardian, not by the environment. */
+const INCIDENTAL = /^(_|PWD|OLDPWD|SHLVL|PS1|PROMPT|SHOWRUNNER_.*)$/i;
 /** What conda needs to find an environment by its name. */
 const SETTINGS = /^(MAMBA_ROOT_PREFIX|CONDA_ENVS_(PATH|DIRS)|CONDARC|MAMBARC)$/;
 

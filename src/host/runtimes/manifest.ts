@@ -11,7 +11,7 @@ export interface Asset {
 
 const MAP = z.record(z.string(), is.sha256);
 const SUM_LINE = /^(?<escaped>\\?)(?<digest>[0-9a-f]{32,})[ \t]+\*?(?<path>.+)$/i;
-const CSV_HEADER = /^(?!.*:)(.*[,;\t])? *"?hash"? *($|[,;\t])/i;
+const CSV_HEADER = /(^|[,;\t])[\s"]*(algorithm|hash|path)[\s"]*($|[,;\t])/i;
 const TAGGED_LINE = /^(?<escaped>\\?)SHA2?-?256 ?\((?<path>.+)\) ?= (?<digest>\w+)$/i;
 
 /** Reads `sha256sum`'s output, a JSON or YAML map from path to digest, or `Get-FileHash | Export-Csv`. */
@@ -22,7 +22,7 @@ export async function parseManifest(bytes: Uint8Array, file: string): Promise<As
     .filter(({ text }) => text && !/^(#|sep=.$|[,;"]+$)/.test(text));
   const first = lines[0]?.text ?? '';
   // A spreadsheet may have a title above its header.
-  const header = lines.slice(0, 10).findIndex(({ text }) => CSV_HEADER.test(text));
+  const header = lines.slice(0, 10).findIndex(({ text }) => !text.includes(':') && CSV_HEADER.test(text));
   let assets: Asset[];
   if (SUM_LINE.test(first) || TAGGED_LINE.test(first)) assets = lines.map(parseSumLine);
   else if (header >= 0) assets = await parseCsv(lines.slice(header));
@@ -61,7 +61,10 @@ async function parseCsv([head, ...rows]: Line[]): Promise<Asset[]> {
       throw new UsageError(`${where}: Expected a row of CSV, but found "${text}".`, { cause });
     }
   };
-  const columns = head ? cellsOf(head).map((name) => name.toLowerCase()) : [];
+  const columns = head ? cellsOf(head).map((name) => name.trim().toLowerCase()) : [];
+  if (!columns.includes('hash') || !columns.includes('path')) {
+    throw new UsageError(`${head?.where}: Expected the columns Hash and Path, but found ${head?.text}.`);
+  }
   return rows.map((row) => {
     const cells = cellsOf(row);
     if (cells.slice(columns.length).some(Boolean)) {

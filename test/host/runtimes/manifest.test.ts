@@ -9,7 +9,7 @@ const FORMATS = {
   JSON: JSON.stringify({ 'robots\\jet bot.usd': A.toUpperCase(), 'room.ply': `sha256:${B}` }, null, 2),
   YAML: `robots/jet bot.usd: ${A}\nroom.ply: ${B}\n`,
   'Get-FileHash': `#TYPE FileHash\n"Algorithm","Hash","Path"\n"SHA256","${A.toUpperCase()}","robots\\jet bot.usd"\n"SHA256","${B}","room.ply"\n`,
-  'CSV from a spreadsheet': `sep=;\nAssets;\nPath;Hash\nrobots\\jet bot.usd;${A}\n;\nroom.ply;${B}\n`,
+  'CSV from a spreadsheet': `sep=;\nAssets;\n" Path "; Hash\nrobots\\jet bot.usd;${A}\n;\nroom.ply;${B}\n`,
 };
 const windows = (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`;
 
@@ -28,6 +28,7 @@ test.each([
   [`${A.slice(32)}  md5.txt\n`, 'assets:1: Expected a SHA-256 digest of 64 digits'],
   [`Hash,Path\n${A},\n`, 'assets:2: Expected a path'],
   [`Hash,Path\n${A},a,b.usd\n`, 'assets:2: Expected 2 cells'],
+  ['Algorithm,Path\nSHA256,a\n', 'assets:1: Expected the columns Hash and Path'],
   ['a.usd: 12\n', '64 hexadecimal digits'],
 ])('refuses %j', async (text, message) => {
   await expect(parseManifest(Buffer.from(text), 'assets')).rejects.toThrow(message);

@@ -166,7 +166,7 @@ describe.skipIf(process.platform === 'win32')('runtimes', () => {
     if (!tool) context.skip('micromamba is not on PATH');
     const dir = scratch({
       'envs/robots/conda-meta/history': '',
-      'envs/robots/bin/hello': '#!/bin/sh\necho "$FROM_SCRIPT $CONDA_PREFIX"\n',
+      'envs/robots/bin/hello': '#!/bin/sh\necho "$FROM_SCRIPT $CONDA_PREFIX $SHOWRUNNER_CELL"\n',
       'envs/robots/etc/conda/activate.d/a.sh': 'export FROM_SCRIPT=activated\n',
     });
     const settings = {
