@@ -22,6 +22,8 @@ export interface UploadProgress {
 
 export interface UploadOptions extends CallOptions {
   onProgress?: (progress: UploadProgress) => void;
+  /** How long one request is tried again. */
+  patienceMs?: number;
 }
 
 export async function missingBlobs(
@@ -67,7 +69,7 @@ export async function uploadBlobs(
 
   const failed = new AbortController();
   const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])]);
-  const upload = { transport, signal, advance };
+  const upload = { transport, signal, advance, patienceMs: options.patienceMs };
   const jobs = [
     ...inBatches(wanted.filter(({ size }) => size <= SMALL_BYTES)).map((batch) => () => sendBatch(upload, batch)),
     ...wanted.filter(({ size }) => size > SMALL_BYTES).map((item) => () => sendLarge(upload, item)),
@@ -107,10 +109,26 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   }).then(() => signal?.throwIfAborted());
 }
 
+/** Tries again while the failure may pass. */
+export async function patiently<T>(
+  { signal, patienceMs = PATIENCE_MS }: CallOptions & { patienceMs?: number },
+  request: () => Promise<T>,
+): Promise<T> {
+  for (let waitMs = 100, waitedMs = 0; ; waitedMs += waitMs, waitMs = Math.min(waitMs * 2, 2000)) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!isTransient(error) || waitedMs >= patienceMs) throw error;
+      await pause(waitMs, signal);
+    }
+  }
+}
+
 interface Upload {
   transport: Transport;
   signal: AbortSignal;
   advance: (bytes: number) => void;
+  patienceMs?: number;
 }
 
 function inBatches(items: BlobSource[]): BlobSource[][] {
@@ -129,7 +147,7 @@ function inBatches(items: BlobSource[]): BlobSource[][] {
   return batches;
 }
 
-async function sendBatch({ transport, signal, advance }: Upload, batch: BlobSource[]): Promise<void> {
+async function sendBatch({ transport, signal, advance, patienceMs }: Upload, batch: BlobSource[]): Promise<void> {
   const size = batch.reduce((sum, item) => sum + item.size, 0);
   const bytes = new Uint8Array(size + batch.length * 72);
   let at = 0;
@@ -143,15 +161,15 @@ async function sendBatch({ transport, signal, advance }: Upload, batch: BlobSour
       at += piece.length;
     }
   }
-  await patiently(signal, () => transport.json('POST', '/v1/blobs', { bytes, signal }));
+  await patiently({ signal, patienceMs }, () => transport.json('POST', '/v1/blobs', { bytes, signal }));
   advance(size);
 }
 
-async function sendLarge({ transport, signal, advance }: Upload, item: BlobSource): Promise<void> {
+async function sendLarge({ transport, signal, advance, patienceMs }: Upload, item: BlobSource): Promise<void> {
   let offset = 0;
   const send = async (bytes?: Uint8Array): Promise<void> => {
     const request = { query: { offset, size: item.size }, bytes, signal };
-    const answer = await patiently(signal, () =>
+    const answer = await patiently({ signal, patienceMs }, () =>
       transport.json<{ offset: number }>('PUT', route`/v1/blobs/${item.sha256}`, request),
     );
     advance(answer.offset - offset);
@@ -197,16 +215,5 @@ async function* piecesOf(item: BlobSource, offset: number): AsyncIterable<Uint8A
   if (position !== item.size) {
     const why = `it is no longer ${item.size} bytes long. A file changed while it was sent; send it again`;
     throw new Problem(422, 'digest_mismatch', `Cannot send blob ${item.sha256}: ${why}.`);
-  }
-}
-
-async function patiently<T>(signal: AbortSignal, request: () => Promise<T>): Promise<T> {
-  for (let waitMs = 100, waitedMs = 0; ; waitedMs += waitMs, waitMs = Math.min(waitMs * 2, 2000)) {
-    try {
-      return await request();
-    } catch (error) {
-      if (!isTransient(error) || waitedMs > PATIENCE_MS) throw error;
-      await pause(waitMs, signal);
-    }
   }
 }

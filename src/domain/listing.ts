@@ -1,4 +1,5 @@
 export const MAX_LISTING_ENTRIES = 1_000_000;
+export const MAX_OUTPUTS = 100_000;
 export const DIGEST_PATTERN = /^[0-9a-f]{64}$/;
 
 /** A file, unless `link` or `folder` is set; those two have no blob, so their size is 0 and their digest is empty. */

@@ -1,17 +1,28 @@
+import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { createHttp } from '../../src/api/http.js';
 import { blobRoutes } from '../../src/api/routes/blobs.js';
+import { logRoutes } from '../../src/api/routes/logs.js';
+import { outputRoutes } from '../../src/api/routes/outputs.js';
 import { Transport } from '../../src/client/transport.js';
+import { Problem } from '../../src/domain/problem.js';
 import { Blobs } from '../../src/store/blobs.js';
 import { Database } from '../../src/store/database.js';
+import { Logs } from '../../src/store/logs.js';
 import { openObjects } from '../../src/store/objects.js';
+import { Outputs } from '../../src/store/outputs.js';
 import { makeFolder, removeFolder, silentLog } from './scratch.js';
 
 /**
  * The store's real routes on loopback. `stop` and `start` are a restart on the same port and files; the caller ends
  * with `close`. `requests` lists what was asked, as `METHOD /path?query`.
  */
-export async function startStoreServer({ location = '', env = {} } = {}) {
+export async function startStoreServer({
+  location = '',
+  env = {},
+  exportFromHost = async (_host, _request) => {},
+} = {}) {
+  const episodes = episodeTable();
   const dir = makeFolder();
   const requests: string[] = [];
   let port = 0;
@@ -26,9 +37,13 @@ export async function startStoreServer({ location = '', env = {} } = {}) {
       authenticate: () => ({ caller: { name: 'test', role: 'admin' } }),
     });
     http.addHook('onRequest', async ({ method, url }) => void requests.push(`${method} ${url}`));
+    const logs = new Logs({ objects, database, spoolDir: join(dir, 'spool') });
+    const outputs = new Outputs({ database, blobs });
     blobRoutes(http, { blobs });
+    logRoutes(http, { logs, episodes });
+    outputRoutes(http, { outputs, blobs, episodes, exportFromHost });
     port = Number(new URL(await http.listen({ host: '127.0.0.1', port })).port);
-    running = { database, objects, blobs, http };
+    running = { database, objects, blobs, logs, outputs, http };
   }
 
   async function stop() {
@@ -49,8 +64,41 @@ export async function startStoreServer({ location = '', env = {} } = {}) {
     get blobs(): Blobs {
       return running.blobs;
     },
+    get logs(): Logs {
+      return running.logs;
+    },
+    get outputs(): Outputs {
+      return running.outputs;
+    },
+    episodes,
     start,
     stop,
     close: () => stop().finally(() => removeFolder(dir)),
+  };
+}
+
+/** Episodes whose state a test sets by hand. */
+function episodeTable() {
+  const rows = new Map();
+  const changes = new EventEmitter();
+  const progress: number[] = [];
+  return {
+    progress,
+    changes,
+    set(id, fields = {}) {
+      rows.set(id, { id, attempt: 1, state: 'running', host: 'rig', ...rows.get(id), ...fields });
+      changes.emit(id);
+    },
+    remove: (id) => rows.delete(id),
+    find(prefix) {
+      const episode = [...rows.values()].find(({ id }) => id.startsWith(prefix));
+      if (!episode) throw new Problem(404, 'episode_not_found', `There is no episode ${prefix}.`);
+      return episode;
+    },
+    noteProgress: (_id, value) => void progress.push(value),
+    onChange(id, listener) {
+      changes.on(id, listener);
+      return () => void changes.off(id, listener);
+    },
   };
 }

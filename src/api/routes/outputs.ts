@@ -1,0 +1,163 @@
+import { extname } from 'node:path/posix';
+import { z } from 'zod';
+import { DIGEST_PATTERN, MAX_OUTPUTS, staysInside } from '../../domain/listing.js';
+import { Problem } from '../../domain/problem.js';
+import { outputSchema } from '../../domain/record.js';
+import { HOSTS, USERS, VIEWERS } from '../../domain/roles.js';
+import type { Blobs } from '../../store/blobs.js';
+import { tidyPath, type Outputs } from '../../store/outputs.js';
+import type { Http } from '../http.js';
+import { sendBytes } from '../range.js';
+import { attemptParams, attemptQuery, episodeParams, findExactly, type EpisodeDirectory } from './logs.js';
+
+const MAX_MANIFEST_BYTES = 128 * 1024 ** 2;
+
+// Scripts and style sheets are plain text here, so that no page of this origin can be made to load one.
+const EXTENSIONS: Record<string, string> = {
+  'text/plain; charset=utf-8': 'txt log md out yaml yml toml jsonl py js mjs css sh usda',
+  'text/csv; charset=utf-8': 'csv',
+  'text/html; charset=utf-8': 'html htm',
+  'application/json': 'json',
+  'application/xml': 'xml',
+  'application/pdf': 'pdf',
+  'application/zip': 'zip',
+  'image/png': 'png',
+  'image/jpeg': 'jpg jpeg',
+  'image/gif': 'gif',
+  'image/webp': 'webp',
+  'image/svg+xml': 'svg',
+  'video/mp4': 'mp4 m4v',
+  'video/webm': 'webm',
+  'video/quicktime': 'mov',
+  'audio/wav': 'wav',
+  'audio/mpeg': 'mp3',
+};
+const TYPES = new Map(
+  Object.entries(EXTENSIONS).flatMap(([type, names]) => names.split(' ').map((name) => [`.${name}`, type])),
+);
+
+const tags = ['outputs'];
+const listResponse = { 200: z.object({ outputs: z.array(outputSchema) }) };
+const manifestEntry = z.object({
+  path: z.string().refine(staysInside, 'Expected a relative path that stays inside its folder'),
+  size: z.int().min(0),
+  sha256: z.string().regex(DIGEST_PATTERN),
+  location: z.enum(['pending', 'host']),
+  executable: z.boolean().optional(),
+});
+
+export interface OutputRouteDeps {
+  outputs: Outputs;
+  blobs: Blobs;
+  episodes: EpisodeDirectory;
+  exportFromHost(host: string, request: { episodeId: string; attempt: number; path: string }): Promise<void>;
+}
+
+export function outputRoutes(http: Http, deps: OutputRouteDeps): void {
+  const { outputs, blobs, episodes } = deps;
+
+  http.get(
+    '/v1/episodes/:id/outputs',
+    {
+      config: { roles: VIEWERS },
+      schema: {
+        tags,
+        summary: "List an episode's outputs",
+        params: episodeParams,
+        querystring: attemptQuery,
+        response: listResponse,
+      },
+    },
+    ({ params, query }) => ({ outputs: outputs.list(episodes.find(params.id).id, query.attempt) }),
+  );
+
+  http.get(
+    '/v1/episodes/:id/outputs/*',
+    {
+      config: { roles: VIEWERS },
+      schema: {
+        tags,
+        summary: 'Read an output, or a Range of it',
+        params: episodeParams.extend({ '*': z.string().describe("The output's path.") }),
+        querystring: attemptQuery,
+      },
+    },
+    async (request, reply) => {
+      const { path, sha256 } = outputs.file(
+        episodes.find(request.params.id).id,
+        request.params['*'],
+        request.query.attempt,
+      );
+      const type = TYPES.get(extname(path).toLowerCase()) ?? 'application/octet-stream';
+      return sendBytes(request, reply, {
+        sha256,
+        size: await blobs.size(sha256),
+        type,
+        read: (range) => blobs.read(sha256, range),
+      });
+    },
+  );
+
+  http.post(
+    '/v1/episodes/:id/outputs/export',
+    {
+      config: { roles: USERS },
+      schema: {
+        tags,
+        summary: 'Fetch a kept file or folder from its host into the store',
+        params: episodeParams,
+        body: z.object({ path: z.string().min(1), attempt: z.int().min(0).optional() }),
+        response: listResponse,
+      },
+    },
+    async ({ params, body }) => {
+      const { id } = episodes.find(params.id);
+      const isKept = outputs.select(id, body.path, body.attempt).some(({ location }) => location === 'host');
+      const manifest = outputs.manifest(id, body.attempt);
+      if (isKept && manifest) {
+        if (!manifest.host)
+          throw new Problem(409, 'host_unknown', `Cannot export "${body.path}": episode ${id} names no host.`);
+        await deps.exportFromHost(manifest.host, {
+          episodeId: id,
+          attempt: manifest.attempt,
+          path: tidyPath(body.path),
+        });
+      }
+      return { outputs: outputs.select(id, body.path, manifest?.attempt) };
+    },
+  );
+
+  http.put(
+    '/v1/episodes/:id/attempts/:attempt/manifest',
+    {
+      config: { roles: HOSTS },
+      bodyLimit: MAX_MANIFEST_BYTES,
+      schema: {
+        tags,
+        summary: "Announce an attempt's outputs, before their bytes",
+        params: attemptParams,
+        body: z.object({ host: z.string().optional(), outputs: z.array(manifestEntry).max(MAX_OUTPUTS) }),
+      },
+    },
+    ({ params: { id, attempt }, body }, reply) => {
+      const { host } = findExactly(episodes, id);
+      outputs.announce(id, attempt, body.host ?? host, body.outputs);
+      return reply.code(204).send();
+    },
+  );
+
+  http.post(
+    '/v1/episodes/:id/attempts/:attempt/confirm',
+    {
+      config: { roles: HOSTS },
+      schema: {
+        tags,
+        summary: 'Mark as stored the outputs whose bytes have arrived, and count the rest',
+        params: attemptParams,
+        body: z.object({ keptPath: z.string().optional().describe('Default: the pending outputs.') }),
+        response: { 200: z.object({ missing: z.int() }) },
+      },
+    },
+    ({ params: { id, attempt }, body }) => outputs.confirm(findExactly(episodes, id).id, attempt, body.keptPath),
+  );
+}

@@ -1,0 +1,72 @@
+import { codeOf } from '../domain/errors.js';
+import type { Output } from '../domain/record.js';
+import type { AttemptKey, AttemptOptions } from './logs.js';
+import { route, type CallOptions, type Transport } from './transport.js';
+
+export async function listOutputs(
+  transport: Transport,
+  id: string,
+  { signal, attempt }: AttemptOptions = {},
+): Promise<Output[]> {
+  return (
+    await transport.json<{ outputs: Output[] }>('GET', route`/v1/episodes/${id}/outputs`, {
+      query: { attempt },
+      signal,
+    })
+  ).outputs;
+}
+
+/** The route of an output's bytes, also for a link or an image in the page. */
+export function outputRoute(id: string, path: string): string {
+  return route`/v1/episodes/${id}/outputs/` + path.split('/').map(encodeURIComponent).join('/');
+}
+
+export function readOutput(
+  transport: Transport,
+  id: string,
+  path: string,
+  { signal, attempt, offset = 0 }: AttemptOptions & { offset?: number } = {},
+): Promise<Response> {
+  const headers: Record<string, string> = offset > 0 ? { range: `bytes=${offset}-` } : {};
+  return transport.request('GET', outputRoute(id, path), { query: { attempt }, headers, signal });
+}
+
+/** Has the host upload a kept file or folder, however long that takes. Returns the outputs under that path. */
+export async function exportOutput(
+  transport: Transport,
+  id: string,
+  path: string,
+  { signal, attempt }: AttemptOptions = {},
+): Promise<Output[]> {
+  for (;;) {
+    try {
+      const request = { json: { path, attempt }, signal };
+      return (await transport.json<{ outputs: Output[] }>('POST', route`/v1/episodes/${id}/outputs/export`, request))
+        .outputs;
+    } catch (error) {
+      // Node waits five minutes for an answer. The upload goes on, and asking again joins it.
+      if (codeOf(error) !== 'UND_ERR_HEADERS_TIMEOUT') throw error;
+    }
+  }
+}
+
+/** For hosts. */
+export function announceOutputs(
+  transport: Transport,
+  { episodeId, attempt }: AttemptKey,
+  json: { host?: string; outputs: (Output & { executable?: boolean })[] },
+  { signal }: CallOptions = {},
+): Promise<void> {
+  return transport.json('PUT', route`/v1/episodes/${episodeId}/attempts/${attempt}/manifest`, { json, signal });
+}
+
+/** For hosts, after uploading the pending outputs or those under `keptPath`. Throws unless the server has them all. */
+export async function confirmOutputs(
+  transport: Transport,
+  { episodeId, attempt }: AttemptKey,
+  { keptPath, signal }: CallOptions & { keptPath?: string } = {},
+): Promise<void> {
+  const path = route`/v1/episodes/${episodeId}/attempts/${attempt}/confirm`;
+  const { missing } = await transport.json<{ missing: number }>('POST', path, { json: { keptPath }, signal });
+  if (missing > 0) throw new Error(`The store still lacks ${missing} outputs of episode ${episodeId}.`);
+}

@@ -1,0 +1,116 @@
+import { constants, copyFile, mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf } from '../../domain/errors.js';
+import { MAX_OUTPUTS } from '../../domain/listing.js';
+import { hashFile, mapFiles, readNote, writeNote } from './files.js';
+import { Finder, isLasting, type Match } from './globs.js';
+import { noteFile, type Parcel } from './parcel.js';
+
+const MAX_WARNINGS = 20;
+
+type Chosen = Match & { keep: boolean };
+export type Collected = Chosen & { sha256: string };
+
+export interface Collection<T = Collected> {
+  files: T[];
+  warnings: string[];
+}
+
+/** Notes the files of a shared working directory that the globs match already. */
+export async function noteExisting(parcel: Parcel): Promise<void> {
+  const note = noteFile(parcel, 'before.json');
+  if (await readNote(note)) return;
+  const finder = new Finder(parcel);
+  const stamps: [string, string][] = [];
+  for (const glob of [...parcel.keep, ...parcel.outputs]) {
+    for (const { path, isPrivate, stamp } of await finder.find(glob)) if (!isPrivate) stamps.push([path, stamp]);
+  }
+  await writeNote(note, stamps);
+}
+
+/** Copies what changed in a shared working directory. A hard link would not do: programs overwrite in place. */
+export async function claimChanged(parcel: Parcel): Promise<Collection<Chosen>> {
+  const note = noteFile(parcel, 'claimed.json');
+  const earlier = await readNote<Collection<Chosen>>(note);
+  if (earlier) return earlier;
+  const before = await readNote<[string, string][]>(noteFile(parcel, 'before.json'));
+  // Without that note no process was started, and whatever is there is someone else's.
+  if (!before) return { files: [], warnings: [] };
+  const { files, warnings } = await choose(parcel, new Map(before));
+  const dir = noteFile(parcel, 'claimed');
+  await rm(dir, { recursive: true, force: true });
+  await mkdir(dir, { recursive: true });
+  const copies = await mapFiles([...files.entries()], async ([index, match]) => {
+    const file = join(dir, String(index));
+    try {
+      await copyFile(match.file, file, constants.COPYFILE_FICLONE);
+      return [{ ...match, file }];
+    } catch (error) {
+      warnings.push(
+        `The output "${match.path}" could not be set aside, and stays in ${parcel.workdir}: ${messageOf(error)}.`,
+      );
+      return [];
+    }
+  });
+  const claimed = { files: copies.flat(), warnings };
+  await writeNote(note, claimed);
+  return claimed;
+}
+
+/** Finds and hashes the outputs. */
+export async function collect(parcel: Parcel, onProgress: () => void): Promise<Collection> {
+  const { files, warnings } = parcel.shared ? await claimChanged(parcel) : await choose(parcel, new Map(), onProgress);
+  const hashed = await mapFiles(files, async (match) => {
+    try {
+      const seen = await hashFile(match.file, match.size, onProgress);
+      if (seen.size < match.size)
+        warnings.push(`The output "${match.path}" shrank from ${match.size} to ${seen.size} bytes.`);
+      return [{ ...match, ...seen }];
+    } catch (error) {
+      if (!isLasting(error)) throw error;
+      warnings.push(`The output "${match.path}" was not collected: ${messageOf(error)}.`);
+      return [];
+    }
+  });
+  const more = warnings.splice(MAX_WARNINGS).length;
+  return {
+    files: hashed.flat(),
+    warnings: more > 0 ? [...warnings, `There are ${more} more warnings about outputs.`] : warnings,
+  };
+}
+
+async function choose(
+  parcel: Parcel,
+  before: Map<string, string>,
+  onProgress?: () => void,
+): Promise<Collection<Chosen>> {
+  const finder = new Finder(parcel, onProgress);
+  const warnings: string[] = [];
+  const chosen = new Map<string, Chosen>();
+  for (const glob of new Set([...parcel.keep, ...parcel.outputs])) {
+    const matches = await finder.find(glob);
+    const fresh = matches.filter(({ path, isPrivate, stamp }) => isPrivate || before.get(path) !== stamp);
+    if (fresh.length === 0)
+      warnings.push(`The output "${glob}" matches no file${matches.length > 0 ? ' that this episode wrote' : ''}.`);
+    for (const match of fresh.sort((a, b) => (a.path < b.path ? -1 : 1))) {
+      const key = `${match.isPrivate}/${match.path}`;
+      if (!chosen.has(key)) chosen.set(key, { ...match, keep: parcel.keep.includes(glob) });
+    }
+  }
+  const files = apart([...chosen.values()]);
+  if (files.length > MAX_OUTPUTS) {
+    warnings.unshift(
+      `Only ${MAX_OUTPUTS} of ${files.length} outputs were collected, which is the limit. Pack them into an archive.`,
+    );
+  }
+  return { files: files.slice(0, MAX_OUTPUTS), warnings: [...warnings, ...finder.warnings] };
+}
+
+/** Files of the private folder move to `EPISODE_DIR/` where their first name is taken in the working directory. */
+function apart(files: Chosen[]): Chosen[] {
+  const top = ({ path }: Chosen): string => path.split('/', 1)[0] ?? '';
+  const taken = new Set(files.filter(({ isPrivate }) => !isPrivate).map(top));
+  return files.map((match) =>
+    match.isPrivate && taken.has(top(match)) ? { ...match, path: `EPISODE_DIR/${match.path}` } : match,
+  );
+}

@@ -1,0 +1,221 @@
+import { rm } from 'node:fs/promises';
+import { pause, uploadBlobs } from '../../client/blobs.js';
+import { announceOutputs, confirmOutputs } from '../../client/outputs.js';
+import { isTransient, type Transport } from '../../client/transport.js';
+import { codeOf, messageOf } from '../../domain/errors.js';
+import type { HostConfig } from '../../domain/host-config.js';
+import type { Logger } from '../../os/log.js';
+import { claimChanged, collect, noteExisting, type Collection } from './collect.js';
+import { readNote, sourceOf, writeNote } from './files.js';
+import { isLasting } from './globs.js';
+import type { Kept } from './kept.js';
+import { LogShipper } from './log-shipper.js';
+import { hasGlobs, isRemoved, noteFile, type Parcel, type Shipment } from './parcel.js';
+
+const POLL_MS = 250;
+const MAX_RETRY_MS = 10_000;
+/** A store that is slow but has not failed gets this many times the patience. */
+const SILENCE_FACTOR = 6;
+
+export interface DeliveryOptions {
+  config: HostConfig;
+  transport: Transport;
+  log: Logger;
+  kept: Kept;
+  patienceMs: number;
+}
+
+/** One attempt's way out: its logs while it runs, then everything, until the store has it. */
+export class Delivery implements Shipment {
+  readonly delivered: Promise<void>;
+  readonly #logs: LogShipper;
+  readonly #closed = new AbortController();
+  readonly #following = new AbortController();
+  readonly #followed: Promise<void>;
+  readonly #listeners = new Set<() => void>();
+  #markDelivered = (): void => {};
+  #isDelivered = false;
+  #claiming?: Promise<unknown>;
+  #running?: Promise<void>;
+  #collection?: Collection;
+  #isAnnounced = false;
+  #hasRecollected = false;
+  #leastUnsentBytes = Infinity;
+  #progressMs = 0;
+  #failure?: unknown;
+
+  constructor(
+    readonly parcel: Parcel,
+    private readonly options: DeliveryOptions,
+  ) {
+    const { transport, config } = options;
+    this.delivered = new Promise((resolve) => (this.#markDelivered = resolve));
+    this.#logs = new LogShipper(parcel, { transport, limitBytes: config.logLimit, onProgress: this.#noteProgress });
+    this.#followed = this.#follow(this.#following.signal);
+  }
+
+  redact(values: string[]): void {
+    this.#logs.redact(values);
+  }
+
+  async begin(): Promise<void> {
+    await this.#logs.noteSecrets();
+    if (this.parcel.shared && hasGlobs(this.parcel)) await noteExisting(this.parcel);
+  }
+
+  async claim(): Promise<void> {
+    if (!this.parcel.shared || !hasGlobs(this.parcel)) return;
+    this.#claiming ??= claimChanged(this.parcel).catch((error: unknown) => {
+      // The device must be released all the same. Collecting tries again.
+      this.options.log.warn({ err: error, episode: this.parcel.episodeId }, 'cannot set outputs aside');
+    });
+    await this.#claiming;
+  }
+
+  async isEmpty(): Promise<boolean> {
+    return this.#isDelivered || (!hasGlobs(this.parcel) && (await this.#logs.isCaughtUp().catch(() => false)));
+  }
+
+  async deliver(onProgress?: () => void): Promise<{ deferred: boolean; warnings: string[] }> {
+    if (onProgress) this.#listeners.add(onProgress);
+    this.#progressMs = performance.now();
+    this.#running ??= this.#run(this.#closed.signal);
+    let timer: NodeJS.Timeout | undefined;
+    const stalled = new Promise<void>((resolve) => (timer = setInterval(() => this.#isStalled() && resolve(), 100)));
+    await Promise.race([this.#running, stalled]);
+    clearInterval(timer);
+    if (onProgress) this.#listeners.delete(onProgress);
+
+    const warnings = [...this.#logs.warnings, ...(this.#collection?.warnings ?? [])];
+    if (this.#isDelivered) return { deferred: false, warnings };
+    const cause = this.#closed.signal.aborted
+      ? 'The worker is stopping.'
+      : messageOf(this.#failure ?? 'The store is slow.');
+    return {
+      deferred: true,
+      warnings: [...warnings, `Logs or outputs were not all uploaded at first; the host keeps trying. ${cause}`],
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#following.abort();
+    this.#closed.abort();
+    await Promise.all([this.#followed, this.#running]);
+  }
+
+  readonly #noteProgress = (): void => {
+    this.#closed.signal.throwIfAborted();
+    this.#progressMs = performance.now();
+    this.#failure = undefined;
+    for (const listener of this.#listeners) {
+      try {
+        listener();
+      } catch {
+        // A listener that is no longer interested must not fail the upload.
+        this.#listeners.delete(listener);
+      }
+    }
+  };
+
+  #isStalled(): boolean {
+    return performance.now() - this.#progressMs > this.options.patienceMs * (this.#failure ? 1 : SILENCE_FACTOR);
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted;) {
+      try {
+        await pause(failures === 0 ? POLL_MS : 1000, signal);
+        await this.#logs.flush(signal);
+        failures = 0;
+      } catch (error) {
+        if (signal.aborted) return;
+        if (failures++ === 0)
+          this.options.log.warn({ err: error, episode: this.parcel.episodeId }, 'cannot ship logs; will try again');
+      }
+    }
+  }
+
+  async #run(signal: AbortSignal): Promise<void> {
+    this.#following.abort();
+    await Promise.all([this.#followed, this.#claiming]);
+    // Apart, so that trouble with one does not hold back the other.
+    await Promise.all([
+      this.#persist(() => this.#logs.finish(signal), signal),
+      this.#persist(() => this.#sendOutputs(signal), signal),
+    ]);
+    if (signal.aborted) return;
+    this.#isDelivered = true;
+    this.#markDelivered();
+  }
+
+  async #persist(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        return await work();
+      } catch (error) {
+        if (signal.aborted || isRemoved(error)) return;
+        this.#failure = error;
+        if (failures % 30 === 0)
+          this.options.log.warn({ err: error, episode: this.parcel.episodeId }, 'cannot upload; will try again');
+        await pause(Math.min(100 * 1.5 ** failures, MAX_RETRY_MS), signal).catch(() => {});
+      }
+    }
+  }
+
+  async #sendOutputs(signal: AbortSignal): Promise<void> {
+    const { parcel } = this;
+    const { transport, config, kept } = this.options;
+    if (!hasGlobs(parcel)) return;
+    const note = noteFile(parcel, 'collected.json');
+    this.#collection ??= (await readNote<Collection>(note)) ?? (await this.#collect(note));
+    const { files } = this.#collection;
+    try {
+      await kept.add(
+        parcel,
+        files.filter(({ keep }) => keep),
+      );
+      if (!this.#isAnnounced) {
+        const outputs = files.map(({ path, size, sha256, executable, keep }) => ({
+          path,
+          size,
+          sha256,
+          executable,
+          location: keep ? ('host' as const) : ('pending' as const),
+        }));
+        await announceOutputs(transport, parcel, { host: config.id, outputs }, { signal });
+        this.#isAnnounced = true;
+      }
+      await uploadBlobs(transport, files.filter(({ keep }) => !keep).map(sourceOf), {
+        signal,
+        patienceMs: 0,
+        onProgress: ({ sentBytes, totalBytes }) => {
+          if (totalBytes - sentBytes >= this.#leastUnsentBytes) return;
+          this.#leastUnsentBytes = totalBytes - sentBytes;
+          this.#noteProgress();
+        },
+      });
+      await confirmOutputs(transport, parcel, { signal });
+    } catch (error) {
+      if (codeOf(error) === 'no_manifest') this.#isAnnounced = false;
+      if (codeOf(error) === 'digest_mismatch' || (isLasting(error) && !isTransient(error))) {
+        // A file has changed or gone since it was hashed, so the manifest could never be met.
+        [this.#collection, this.#isAnnounced, this.#leastUnsentBytes] = [undefined, false, Infinity];
+        this.#hasRecollected = true;
+        await rm(note, { force: true });
+      }
+      throw error;
+    }
+  }
+
+  async #collect(note: string): Promise<Collection> {
+    // Hashing the same files again is no progress: it would keep a hopeless delivery from ever being deferred.
+    const collection = await collect(
+      this.parcel,
+      this.#hasRecollected ? () => this.#closed.signal.throwIfAborted() : this.#noteProgress,
+    );
+    if (this.#hasRecollected) collection.warnings.push('Some outputs changed or vanished after the episode had ended.');
+    // The note only saves hashing again, and on a full disk it is the upload that makes room.
+    await writeNote(note, collection).catch(() => {});
+    return collection;
+  }
+}

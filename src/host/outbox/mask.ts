@@ -1,0 +1,40 @@
+/**
+ * Overwrites secrets with asterisks. The length is kept, so that an offset means the same in the file and on the server,
+ * and shipping can resume anywhere.
+ */
+export class Mask {
+  #forms: Buffer[] = [];
+
+  /** How many bytes on either side of a piece must be seen to find every secret that touches it. */
+  get margin(): number {
+    return Math.max(0, ...this.#forms.map((form) => form.length));
+  }
+
+  add(values: string[]): void {
+    const forms = values.filter(Boolean).flatMap((value) => {
+      const json = JSON.stringify(value).slice(1, -1);
+      // Python's json module escapes everything beyond ASCII.
+      const ascii = json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+      return [...new Set([value, json, ascii])];
+    });
+    this.#forms.push(...forms.map((form) => Buffer.from(form)));
+  }
+
+  apply(bytes: Buffer): Buffer {
+    const masked = Buffer.from(bytes);
+    for (const form of this.#forms) {
+      for (let at = bytes.indexOf(form); at >= 0; at = bytes.indexOf(form, at + 1))
+        masked.fill('*', at, at + form.length);
+    }
+    return masked;
+  }
+
+  /** How many bytes at the end may be the start of a secret whose rest is not yet written. */
+  undecided(bytes: Buffer): number {
+    for (let length = Math.min(this.margin - 1, bytes.length); length > 0; length--) {
+      const end = bytes.subarray(-length);
+      if (this.#forms.some((form) => form.length > length && end.equals(form.subarray(0, length)))) return length;
+    }
+    return 0;
+  }
+}

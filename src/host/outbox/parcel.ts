@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import { Problem } from '../../domain/problem.js';
+
+/** All that is needed to ship one attempt. Plain JSON, so that it can be journalled. */
+export interface Parcel {
+  episodeId: string;
+  attempt: number;
+  /** The attempt's folder. Its logs are in `logs`, and the outbox's notes in `outbox`. */
+  dir: string;
+  workdir: string;
+  /** Whether other episodes use the working directory too. */
+  shared: boolean;
+  privateDir: string;
+  /** Globs, with variables expanded except for a leading `$EPISODE_DIR/`, which means `privateDir`. */
+  outputs: string[];
+  keep: string[];
+}
+
+export interface Shipment {
+  /** Values that must not leave the host in events. Call it before `begin`, and again after a restart. */
+  redact(values: string[]): void;
+  /** Before any process starts. In a shared working directory, notes what is there already. */
+  begin(): Promise<void>;
+  /**
+   * After the processes are dead and before the device is released. In a shared working directory, sets aside what this
+   * episode wrote, since the next may overwrite it. Repeatable.
+   */
+  claim(): Promise<void>;
+  /** Whether `deliver` has nothing to send, so that nobody need wait for it. It must still be called. */
+  isEmpty(): Promise<boolean>;
+  /**
+   * After release. Resolves when all is stored or, as `deferred`, when the store has failed for some seconds; it then
+   * keeps trying in the background. Never rejects. Repeatable.
+   */
+  deliver(onProgress?: () => void): Promise<{ deferred: boolean; warnings: string[] }>;
+  /** Resolves, after `deliver`, once nothing in the attempt's folder is needed any more. */
+  readonly delivered: Promise<void>;
+}
+
+export function noteFile({ dir }: Parcel, name: string): string {
+  return join(dir, 'outbox', name);
+}
+
+export function hasGlobs({ outputs, keep }: Parcel): boolean {
+  return outputs.length + keep.length > 0;
+}
+
+export function isRemoved(error: unknown): boolean {
+  return error instanceof Problem && error.code === 'episode_removed';
+}

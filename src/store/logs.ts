@@ -1,0 +1,162 @@
+import { createWriteStream } from 'node:fs';
+import { appendFile, mkdir, open, rm, rmdir, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { unlessMissing } from '../os/files.js';
+import type { Database } from './database.js';
+import type { ByteRange, Objects } from './objects.js';
+import { Turns } from './objects/turns.js';
+
+const BLOCK_BYTES = 256 * 1024;
+const WHERE_LOG = 'WHERE episode = ? AND attempt = ? AND name = ?';
+
+/** The id and the name become file names, so the caller has checked them. */
+export interface LogKey {
+  id: string;
+  attempt: number;
+  name: string;
+}
+
+/** Append-only byte streams. A live one is a file in the spool; sealing moves it to the objects. */
+export class Logs {
+  readonly #objects: Objects;
+  readonly #database: Database;
+  readonly #spoolDir: string;
+  readonly #turns = new Turns();
+  readonly #watchers = new Set<{ id: string; listener: () => void }>();
+
+  constructor({ objects, database, spoolDir }: { objects: Objects; database: Database; spoolDir: string }) {
+    this.#objects = objects;
+    this.#database = database;
+    this.#spoolDir = spoolDir;
+    database.migrate('logs', [
+      `CREATE TABLE logs (episode TEXT NOT NULL, attempt INTEGER NOT NULL, name TEXT NOT NULL, sealedSize INTEGER,
+        PRIMARY KEY (episode, attempt, name))`,
+    ]);
+  }
+
+  /** Adds what is new, and returns the log's size. Bytes that would leave a gap are ignored. */
+  append(log: LogKey, offset: number, bytes: Uint8Array): Promise<number> {
+    return this.#turns.take(keyOf(log), async () => {
+      const size = await this.#size(log);
+      if (offset > size || offset + bytes.length <= size) return size;
+      await mkdir(dirname(this.#file(log)), { recursive: true, mode: 0o700 });
+      if (this.#sealedSize(log) !== undefined) await this.#unseal(log);
+      this.#database.run('INSERT OR IGNORE INTO logs VALUES (?, ?, ?, NULL)', ...valuesOf(log));
+      await appendFile(this.#file(log), bytes.subarray(size - offset));
+      for (const { id, listener } of this.#watchers) if (id === log.id) listener();
+      return offset + bytes.length;
+    });
+  }
+
+  /** Makes an attempt's logs durable. A host that comes back late may still append to them. */
+  async seal(id: string, attempt: number): Promise<void> {
+    for (const log of this.#logsOf(id, attempt)) {
+      await this.#turns.take(keyOf(log), async () => {
+        if (this.#sealedSize(log) !== undefined) return;
+        const size = await this.#size(log);
+        if (await unlessMissing(stat(this.#file(log)))) await this.#objects.adopt(keyOf(log), this.#file(log));
+        this.#database.durably(() =>
+          this.#database.run(`UPDATE logs SET sealedSize = ? ${WHERE_LOG}`, size, ...valuesOf(log)),
+        );
+        await rm(this.#file(log), { force: true });
+      });
+    }
+    await rmdir(join(this.#spoolDir, folderOf(id))).catch(() => {});
+  }
+
+  /** In order of their first byte. */
+  list(id: string, attempt: number): Promise<{ name: string; size: number }[]> {
+    return Promise.all(this.#logsOf(id, attempt).map(async (log) => ({ name: log.name, size: await this.size(log) })));
+  }
+
+  size(log: LogKey): Promise<number> {
+    return this.#turns.take(keyOf(log), () => this.#size(log));
+  }
+
+  async read(log: LogKey, range: ByteRange): Promise<Readable> {
+    if (range.start >= range.end) return Readable.from([]);
+    return this.#turns.take(keyOf(log), async () => {
+      const file = this.#sealedSize(log) === undefined ? await unlessMissing(open(this.#file(log))) : undefined;
+      return (
+        file?.createReadStream({ start: range.start, end: range.end - 1 }) ?? this.#objects.read(keyOf(log), range)
+      );
+    });
+  }
+
+  /** The offset at which the last `count` lines of the first `size` bytes begin. */
+  async startOfLines(log: LogKey, size: number, count: number): Promise<number> {
+    if (count === 0) return size;
+    // The last byte is left out: a newline there ends a line and begins none.
+    for (let end = size - 1, found = 0; end > 0; end -= BLOCK_BYTES) {
+      const start = Math.max(0, end - BLOCK_BYTES);
+      const block = await buffer(await this.read(log, { start, end }));
+      for (let at = block.length - 1; at >= 0; at--) if (block[at] === 10 && ++found === count) return start + at + 1;
+    }
+    return 0;
+  }
+
+  /** Calls the listener after every append to one of the episode's logs. Returns a function that ends this. */
+  watch(id: string, listener: () => void): () => void {
+    const watcher = { id, listener };
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** Of all attempts. */
+  async sizeOfEpisode(id: string): Promise<number> {
+    const sizes = await Promise.all(this.#logsOf(id).map((log) => this.size(log)));
+    return sizes.reduce((sum, size) => sum + size, 0);
+  }
+
+  async remove(id: string): Promise<void> {
+    for (const log of this.#logsOf(id)) {
+      await this.#turns.take(keyOf(log), async () => {
+        await this.#objects.remove(keyOf(log));
+        await rm(this.#file(log), { force: true });
+        this.#database.run(`DELETE FROM logs ${WHERE_LOG}`, ...valuesOf(log));
+      });
+    }
+    for (const root of [this.#spoolDir, this.#objects.folder]) {
+      if (root) await rmdir(join(root, folderOf(id))).catch(() => {});
+    }
+  }
+
+  #logsOf(id: string, attempt?: number): LogKey[] {
+    const sql =
+      'SELECT episode AS id, attempt, name FROM logs WHERE episode = ? AND attempt = coalesce(?, attempt) ORDER BY rowid';
+    return this.#database.all<LogKey>(sql, id, attempt ?? null);
+  }
+
+  #sealedSize(log: LogKey): number | undefined {
+    return (
+      this.#database.get<{ sealedSize: number | null }>(`SELECT sealedSize FROM logs ${WHERE_LOG}`, ...valuesOf(log))
+        ?.sealedSize ?? undefined
+    );
+  }
+
+  async #size(log: LogKey): Promise<number> {
+    const size = this.#sealedSize(log) ?? (await unlessMissing(stat(this.#file(log))))?.size;
+    if (size !== undefined || !this.#database.get(`SELECT 1 FROM logs ${WHERE_LOG}`, ...valuesOf(log)))
+      return size ?? 0;
+    // A crash came between moving the file and noting that.
+    const sealedSize = await this.#objects.size(keyOf(log));
+    this.#database.run(`UPDATE logs SET sealedSize = ? ${WHERE_LOG}`, sealedSize ?? null, ...valuesOf(log));
+    return sealedSize ?? 0;
+  }
+
+  async #unseal(log: LogKey): Promise<void> {
+    if (this.#sealedSize(log)) await pipeline(await this.#objects.read(keyOf(log)), createWriteStream(this.#file(log)));
+    this.#database.run(`UPDATE logs SET sealedSize = NULL ${WHERE_LOG}`, ...valuesOf(log));
+  }
+
+  #file(log: LogKey): string {
+    return join(this.#spoolDir, keyOf(log));
+  }
+}
+
+const folderOf = (id: string): string => `logs/v1/${id}`;
+const keyOf = ({ id, attempt, name }: LogKey): string => `${folderOf(id)}/${attempt}.${name}.log`;
+const valuesOf = ({ id, attempt, name }: LogKey): [string, number, string] => [id, attempt, name];

@@ -1,0 +1,195 @@
+import type { BlobRef } from '../domain/input-spec.js';
+import { encodeListing } from '../domain/listing.js';
+import { Problem } from '../domain/problem.js';
+import type { Output } from '../domain/record.js';
+import type { Blobs } from './blobs.js';
+import type { Database, SqlValue } from './database.js';
+
+const SUMMARY_OUTPUTS = 1000;
+const OF_ATTEMPT = 'episode = ? AND attempt = ?';
+// "0" follows "/", so the range is everything inside the folder, found by the index.
+const UNDER_PATH = "(? = '' OR path = ? OR (path > ? || '/' AND path < ? || '0'))";
+
+export type ManifestEntry = Output & { executable?: boolean };
+
+export interface Manifest {
+  attempt: number;
+  host: string | null;
+  count: number;
+}
+
+/** Each attempt's manifest; the bytes are blobs. Without an attempt, a method means the latest that has one. */
+export class Outputs {
+  readonly #database: Database;
+  readonly #blobs: Blobs;
+
+  constructor({ database, blobs }: { database: Database; blobs: Blobs }) {
+    this.#database = database;
+    this.#blobs = blobs;
+    database.migrate('outputs', [
+      `CREATE TABLE manifests (episode TEXT NOT NULL, attempt INTEGER NOT NULL, host TEXT, count INTEGER NOT NULL,
+        complete INTEGER NOT NULL, PRIMARY KEY (episode, attempt)) WITHOUT ROWID;
+      CREATE TABLE outputs (episode TEXT NOT NULL, attempt INTEGER NOT NULL, path TEXT NOT NULL, size INTEGER NOT NULL,
+        sha256 TEXT NOT NULL, location TEXT NOT NULL, executable INTEGER NOT NULL,
+        PRIMARY KEY (episode, attempt, path)) WITHOUT ROWID;
+      CREATE INDEX pending_outputs ON outputs (episode) WHERE location = 'pending'`,
+    ]);
+  }
+
+  /** Replaces the manifest, unless that is complete: a restarted host may have only some of the files left. */
+  announce(id: string, attempt: number, host: string | null, entries: ManifestEntry[]): void {
+    const database = this.#database;
+    if (database.get(`SELECT 1 FROM manifests WHERE ${OF_ATTEMPT} AND complete`, id, attempt)) return;
+    database.durably(() => {
+      database.run(`DELETE FROM outputs WHERE ${OF_ATTEMPT}`, id, attempt);
+      const rows = entries.map(({ path, size, sha256, location, executable }) => [
+        path,
+        size,
+        sha256,
+        location,
+        executable ? 1 : 0,
+      ]);
+      const insert = `INSERT OR IGNORE INTO outputs
+        SELECT ?, ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM json_each(?)`;
+      const count = database.run(insert, id, attempt, JSON.stringify(rows));
+      database.run('INSERT OR REPLACE INTO manifests VALUES (?, ?, ?, ?, 0)', id, attempt, host, count);
+    });
+  }
+
+  /** Marks as stored the pending outputs, or else those kept under `keptPath`, whose bytes have arrived. Counts the rest. */
+  async confirm(id: string, attempt: number, keptPath?: string): Promise<{ missing: number }> {
+    const database = this.#database;
+    if (!this.manifest(id, attempt))
+      throw new Problem(409, 'no_manifest', `Episode ${id} has no manifest for attempt ${attempt}.`);
+    const where = `WHERE ${OF_ATTEMPT} AND location = ? AND ${UNDER_PATH}`;
+    const values = [id, attempt, keptPath === undefined ? 'pending' : 'host', ...under(keptPath ?? '')];
+    const digests = database
+      .all<{ sha256: string }>(`SELECT sha256 FROM outputs ${where}`, ...values)
+      .map(({ sha256 }) => sha256);
+    const missing = new Set(await this.#blobs.missing(digests));
+    const arrived = JSON.stringify(digests.filter((sha256) => !missing.has(sha256)));
+    database.durably(() => {
+      database.run(
+        `UPDATE outputs SET location = 'store' ${where} AND sha256 IN (SELECT value FROM json_each(?))`,
+        ...values,
+        arrived,
+      );
+      if (keptPath === undefined && missing.size === 0)
+        database.run(`UPDATE manifests SET complete = 1 WHERE ${OF_ATTEMPT}`, id, attempt);
+    });
+    return { missing: missing.size };
+  }
+
+  manifest(id: string, attempt?: number): Manifest | undefined {
+    const sql =
+      'SELECT attempt, host, count FROM manifests WHERE episode = ? AND attempt = coalesce(?, attempt) ORDER BY attempt DESC LIMIT 1';
+    return this.#database.get<Manifest>(sql, id, attempt ?? null);
+  }
+
+  list(id: string, attempt?: number): Output[] {
+    return this.#first(id, this.manifest(id, attempt), -1);
+  }
+
+  summary(id: string): { outputs: Output[]; outputCount: number } {
+    const manifest = this.manifest(id);
+    return { outputs: this.#first(id, manifest, SUMMARY_OUTPUTS), outputCount: manifest?.count ?? 0 };
+  }
+
+  /** One stored file. Throws a `Problem` that says why there is none. */
+  file(id: string, path: string, attempt?: number): Output {
+    const sql = `SELECT path, size, sha256, location FROM outputs WHERE ${OF_ATTEMPT} AND path = ?`;
+    const output = this.#database.get<Output>(sql, id, this.manifest(id, attempt)?.attempt ?? null, path);
+    if (!output) throw this.#noSuchOutput(id, path);
+    return assertStored(id, output);
+  }
+
+  /** The file at a path, or everything in the folder there; `.` is all. Throws when that is nothing. */
+  select(id: string, path: string, attempt?: number): ManifestEntry[] {
+    const sql = `SELECT path, size, sha256, location, executable FROM outputs WHERE ${OF_ATTEMPT} AND ${UNDER_PATH} ORDER BY path`;
+    const rows = this.#database.all<Output & { executable: number }>(
+      sql,
+      id,
+      this.manifest(id, attempt)?.attempt ?? null,
+      ...under(tidyPath(path)),
+    );
+    if (rows.length === 0) throw this.#noSuchOutput(id, path);
+    return rows.map((row) => ({ ...row, executable: row.executable === 1 }));
+  }
+
+  /** A file or a folder of outputs, as another episode's input. No bytes are copied. */
+  async asBlobRef(id: string, path: string): Promise<BlobRef> {
+    const root = tidyPath(path);
+    const entries = this.select(id, path).map((entry) => assertStored(id, entry));
+    const name = root.slice(root.lastIndexOf('/') + 1) || 'outputs';
+    if (entries[0]?.path === root) return { sha256: entries[0].sha256, kind: 'file', name };
+    const listing = encodeListing(
+      entries.map((entry) => ({ ...entry, path: entry.path.slice(root ? root.length + 1 : 0) })),
+    );
+    return { sha256: await this.#blobs.put(listing), kind: 'folder', name };
+  }
+
+  /** In any attempt. */
+  hasPending(id: string): boolean {
+    return (
+      this.#database.get(
+        "SELECT 1 FROM outputs INDEXED BY pending_outputs WHERE episode = ? AND location = 'pending' LIMIT 1",
+        id,
+      ) !== undefined
+    );
+  }
+
+  /** Includes those still to arrive, so that a sweep spares an upload that is under way. */
+  digests(): Set<string> {
+    return new Set(
+      this.#database.all<{ sha256: string }>('SELECT DISTINCT sha256 FROM outputs').map(({ sha256 }) => sha256),
+    );
+  }
+
+  /** The bytes go at the next sweep, unless something else refers to them. */
+  remove(id: string): void {
+    this.#database.durably(() => {
+      this.#database.run('DELETE FROM outputs WHERE episode = ?', id);
+      this.#database.run('DELETE FROM manifests WHERE episode = ?', id);
+    });
+  }
+
+  #first(id: string, manifest: Manifest | undefined, limit: number): Output[] {
+    if (!manifest?.count) return [];
+    const sql = `SELECT path, size, sha256, location FROM outputs WHERE ${OF_ATTEMPT} ORDER BY path LIMIT ?`;
+    return this.#database.all<Output>(sql, id, manifest.attempt, limit);
+  }
+
+  #noSuchOutput(id: string, path: string): Problem {
+    return new Problem(
+      404,
+      'output_not_found',
+      `Episode ${id} has no output "${path}". List them with: showrunner outputs ${id}`,
+    );
+  }
+}
+
+/** `./plots/` and `plots` are one folder; the root is the empty path. */
+export function tidyPath(path: string): string {
+  return path
+    .split('/')
+    .filter((part) => part !== '' && part !== '.')
+    .join('/');
+}
+
+function under(path: string): SqlValue[] {
+  return [path, path, path, path];
+}
+
+function assertStored<T extends Output>(id: string, output: T): T {
+  const subject = `The output "${output.path}" of episode ${id}`;
+  if (output.location === 'pending')
+    throw new Problem(409, 'output_pending', `${subject} is still being uploaded. Try again later.`);
+  if (output.location === 'host') {
+    throw new Problem(
+      409,
+      'output_kept',
+      `${subject} is kept on its host. Fetch it first: showrunner outputs ${id} --export ${JSON.stringify(output.path)}`,
+    );
+  }
+  return output;
+}
