@@ -19,10 +19,11 @@ export function parseResult(bytes: Uint8Array): Result {
   const value = parseLenientJson(decodeText(bytes));
   if (!isMap(value)) throw new Error(`Expected an object such as ${EXAMPLE}; found ${quote(value)}.`);
   const { message = null, metrics = null } = value;
-  const outcome = OUTCOMES.find((known) => known === value.outcome);
+  const word = typeof value.outcome === 'string' ? value.outcome.trim().toLowerCase() : undefined;
+  const outcome = OUTCOMES.find((known) => known === word);
   if (!outcome) {
     if (value.outcome === undefined) throw new Error(`It has no "outcome". Write at least ${EXAMPLE}.`);
-    const advice = typeof value.outcome === 'string' ? didYouMean(value.outcome, OUTCOMES) : '';
+    const advice = word ? didYouMean(word, OUTCOMES) : '';
     throw new Error(`"outcome" must be "succeeded" or "failed"; found ${quote(value.outcome)}.${advice}`);
   }
   if (metrics !== null && !isMap(metrics)) throw new Error(`"metrics" must be an object; found ${quote(metrics)}.`);

@@ -31,7 +31,7 @@ export const filledText = text.refine((value) => value.trim() !== '', 'Expected 
 export const integer = (min: number, max: number) =>
   z
     .preprocess(
-      (value) => (typeof value === 'string' && /^[+-]?\d+$/.test(value) ? Number(value) : value),
+      (value) => (typeof value === 'string' && /^[+-]?\d+(\.0+)?$/.test(value) ? Number(value) : value),
       z
         .int({ error: `Expected a whole number from ${min} to ${max}` })
         .min(min)

@@ -1,4 +1,5 @@
 // Rules on the texts of a spec in which variables are replaced.
+import { MAX_ISSUES } from './document/issues.js';
 import { nearest } from './document/suggest.js';
 import type { ModelSpec } from './process-spec.js';
 import type { SpecProblem } from './spec-rules.js';
@@ -79,12 +80,13 @@ function referenceChecker(spec: Spec): (name: string) => string | undefined {
     INPUT: new Set(suffixes(spec.inputs)),
     MODEL: new Set(suffixes(spec.models).flatMap((model) => [`${model}_URL`, `${model}_PORT`])),
   };
+  let searches = 0;
   return (name) => {
     const [, kind = '', suffix = ''] = /^EPISODE_(PARAM|INPUT|MODEL)_(.*)/.exec(name) ?? [];
     const known = defined[kind];
     // A runtime may bring models of its own.
     if (!known || known.has(suffix) || (kind === 'MODEL' && spec.scene.runtime)) return undefined;
-    const guess = nearest(suffix, known);
+    const guess = searches++ < MAX_ISSUES ? nearest(suffix, known) : undefined;
     const advice = guess ? `Did you mean $EPISODE_${kind}_${guess}?` : `Add it under ${kind.toLowerCase()}s.`;
     return `$${name} is not defined by this spec. ${advice}`;
   };

@@ -8,7 +8,7 @@ test('reads a result from Python or PowerShell', () => {
   for (const bytes of [Buffer.from(text), Buffer.from(`\uFEFF${text}`), Buffer.from(`\uFEFF${text}`, 'utf16le')]) {
     expect(parseResult(bytes)).toEqual({ outcome: 'failed', message: '" NaN', metrics: { a: null, b: [null, 2] } });
   }
-  expect(parseResult(Buffer.from('{"outcome": "succeeded", "message": null}'))).toEqual({ outcome: 'succeeded' });
+  expect(parseResult(Buffer.from('{"outcome": "Succeeded ", "message": null}'))).toEqual({ outcome: 'succeeded' });
 });
 
 test.each([

@@ -6,6 +6,7 @@ import { DocumentError, quote } from './issues.js';
 import { didYouMean } from './suggest.js';
 
 export const MAX_CSV_BYTES = 4 * 1024 ** 2;
+const MAX_LINES = 250_000;
 const MAX_COLUMNS = 1000;
 /** How far down the header may stand. */
 const HEAD_ROWS = 30;
@@ -34,35 +35,40 @@ export function parseCsv(
   if (bytes.length > MAX_CSV_BYTES) throw refusal(`Larger than the limit of ${formatBytes(MAX_CSV_BYTES)}.`);
   if (bytes[0] === 0x50 && bytes[1] === 0x4b && bytes[2] === 3) throw refusal('This is a workbook. Save it as CSV.');
 
-  let text: string;
-  let layout: Layout | undefined;
-  let rows: string[][];
-  try {
-    const decoded = decodeText(bytes);
-    const declared = /^"?sep=(.)"?[,;\t]*(?=\n)/i.exec(decoded);
-    text = decoded.slice(declared?.[0].length ?? 0);
-    layout = findLayout(text, declared?.[1] ? [declared[1]] : DELIMITERS, expect);
-    rows = readRows(text, { delimiter: layout?.delimiter ?? ',' });
-  } catch (error) {
-    throw refusal(messageOf(error), undefined, error);
-  }
+  const attempt = <T>(step: () => T): T => {
+    try {
+      return step();
+    } catch (error) {
+      throw refusal(messageOf(error), undefined, error);
+    }
+  };
+
+  const decoded = attempt(() => decodeText(bytes));
+  const declared = /^"?sep=(.)"?[,;\t]*(?=\n)/i.exec(decoded);
+  const text = decoded.slice(declared?.[0].length ?? 0);
+  if (text.split('\n', MAX_LINES + 1).length > MAX_LINES) throw refusal(`More than ${MAX_LINES} lines.`);
+  const layout = attempt(() => findLayout(text, declared?.[1] ? [declared[1]] : DELIMITERS, expect));
   if (!layout) throw refusal('It is empty. Expected a header row that names the columns.');
 
-  const { delimiter, index: headerIndex } = layout;
-  const lineOf = (index: number): number =>
-    index + 1 + (index > 0 ? readRows(text, { delimiter, to: index }).flat().join('').split('\n').length - 1 : 0);
+  const { delimiter } = layout;
+  const headerLine = layout.index === 0 ? 1 : attempt(() => lastLineOf(text, { delimiter, to: layout.index })) + 1;
+  // The parser is slow on every row that is not as wide as its first, so it starts at the header.
+  const body = { delimiter, from_line: headerLine, skip_empty_lines: true };
   const names = layout.names.map((name) => expect.find((wanted) => isSameName(name, wanted, layout.names)) ?? name);
   const problem = checkHeader(names, expect);
-  if (problem) throw refusal(problem, lineOf(headerIndex));
+  if (problem) throw refusal(problem, headerLine);
   const width = names.findLastIndex(Boolean) + 1;
 
-  return rows.flatMap((cells, index) => {
-    if (index <= headerIndex || !cells.some(Boolean)) return [];
+  return attempt(() => readRows(text, body)).flatMap((cells, index) => {
+    if (index === 0 || !cells.some(Boolean)) return [];
     // Files that were joined, or appended to by a second run, repeat their header.
     if (width > 1 && layout.names.every((name, column) => name === (cells[column] ?? '').trim())) return [];
     if (cells.length < width || cells.slice(width).some(Boolean)) {
       const advice = cells.length < width ? 'Complete or remove it' : `Quote a value that holds ${quote(delimiter)}`;
-      throw refusal(`The header has ${width} cells, but this row has ${cells.length}. ${advice}.`, lineOf(index));
+      throw refusal(
+        `The header has ${width} cells, but this row has ${cells.length}. ${advice}.`,
+        lastLineOf(text, { ...body, to: index + 1 }),
+      );
     }
     // A column without a name is a table library's row numbers, or a margin.
     return [Object.fromEntries(names.flatMap((name, column) => (name ? [[name, cells[column] ?? '']] : [])))];
@@ -72,6 +78,16 @@ export function parseCsv(
 function readRows(text: string, options: Options): string[][] {
   const lenient = { relax_column_count: true, relax_quotes: true, trim: true, record_delimiter: '\n' };
   return parse(text, { ...lenient, ...options }) as string[][];
+}
+
+function lastLineOf(text: string, options: Options): number {
+  let last = 0;
+  const note = (cells: string[], { lines }: { lines: number }): string[] => {
+    last = lines;
+    return cells;
+  };
+  readRows(text, { ...options, on_record: note });
+  return last;
 }
 
 /** The delimiter that gives a header with the expected names, then the most rows like it, then the widest. */

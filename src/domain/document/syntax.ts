@@ -14,6 +14,8 @@ const BACKSLASH = 'In double quotes a backslash starts an escape. Write \\\\ or 
 const HINTS: [RegExp, string][] = [
   [/[“”‘’]/, CURLY_QUOTES],
   [/^[ \t]*[\u00a0\u3000]/, 'This line is indented with a non-breaking or wide space. Use plain spaces.'],
+  [/:[\u00a0\u3000]/, 'A non-breaking or wide space follows the colon. Use a plain one.'],
+  [/^```/, 'Remove the Markdown fence around the text.'],
   [/^\s*\/[/*]/, 'A comment starts with #.'],
   [/^(<{7}|={7}|>{7})/, 'A merge conflict is still in the file.'],
   [/(?:^|[[,])\s*[^\s"'[,][^"'[,]{0,200}\{|[[,]\s*\$\{/, 'Inside [ ], quote an item that holds braces: "${NAME}".'],

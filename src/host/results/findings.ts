@@ -28,6 +28,8 @@ export interface Findings {
 }
 
 const MAX_QUOTED_LENGTH = 500;
+/** Such as `1,234`, `1 234,5` or `80%`. */
+const DRESSED_NUMBER = /^[+-]?\d[\d.]*[,%\s][\d.,%\s]*$/;
 
 /** What a scene that has exited left behind. Never throws, and one failed check does not lose the others' findings. */
 export async function readFindings(request: FindingsRequest): Promise<Findings> {
@@ -123,7 +125,7 @@ async function readMetrics(
     const { values = [], byRow = false } = picked[index] ?? {};
     const chosen = byRow ? [values.findLast((value) => value !== '') ?? null] : values;
     const typed = data.isCsv ? chosen.map(fromCell) : chosen;
-    const unread = data.isCsv && typed.find((value) => typeof value === 'string' && /^[+-]?\d.*[,% ]/.test(value));
+    const unread = data.isCsv && typed.find((value) => typeof value === 'string' && DRESSED_NUMBER.test(value));
     if (unread) warnings.push(`The metric ${name} is kept as the text ${quote(unread)}. Write numbers like 1234.5.`);
     return [name, typed.length === 1 ? typed[0] : typed];
   });

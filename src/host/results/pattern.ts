@@ -17,7 +17,7 @@ const LINE_END = /[\r\n]+/;
 /** A longer line is matched in pieces, since many ordinary patterns are quadratic in its length. */
 const MAX_LINE_LENGTH = 16 * 1024;
 /** Without repetition or groups a pattern cannot backtrack, so it needs no thread. */
-const HARMLESS = /^[^*+?{(]{1,200}$/;
+const HARMLESS = /^(?:\\.|[^*+?{(\\]){1,200}$/;
 
 const FIND_LINE = `({ pattern, lines }) => {
   const expression = new RegExp(pattern);

@@ -26,6 +26,10 @@ describe('a spec as people save it', () => {
     expect(read(source)).toMatchObject({ name: '倉庫 é', scene: { command: 'echo a\necho b\n' } });
   });
 
+  test('takes 2.0 for the count 2', () => {
+    expect(read(`${SCENE}devices: 2.0`).devices).toBe(2);
+  });
+
   test('refuses another encoding, at its line', () => {
     expect(() => read(Buffer.from(`${SCENE}name: café\n`, 'latin1'))).toThrow('e.yaml: Line 2 is not valid UTF-8');
   });
@@ -92,6 +96,8 @@ describe('a mistake', () => {
     ['scene:\n  command: “echo a”', 'Curly quotes'],
     ['scene:\n  command: ! grep x log', 'starts with !'],
     ['scene:\n\tcommand: x', 'Indent with spaces'],
+    [`name:\u00a0a\n${SCENE}`, 'non-breaking'],
+    [`\`\`\`yaml\n${SCENE}\`\`\`\n`, 'Markdown fence'],
     [`${SCENE}outputs: *.mp4`, 'starts with *'],
     [`${SCENE}params: { seed:7 }`, 'with the space'],
     [`${SCENE}---\n${SCENE}`, 'second document'],
