@@ -1,0 +1,47 @@
+import type { Interval } from '../statistics/proportions.js';
+
+const collator = new Intl.Collator('en', { numeric: true });
+
+/** Numbers by value, then text with `run2` before `run10`, then absent values. */
+export function naturalOrder(a: string | null, b: string | null): number {
+  if (a === b) return 0;
+  if (a === null || b === null) return a === null ? 1 : -1;
+  const [x, y] = [a.trim() ? Number(a) : NaN, b.trim() ? Number(b) : NaN];
+  return Number(Number.isNaN(x)) - Number(Number.isNaN(y)) || x - y || collator.compare(a, b);
+}
+
+/** Never rounds to all or nothing: 9,999 of 10,000 is not 100%. */
+export function percent(rate: number | null): string {
+  if (rate === null) return '-';
+  if (rate > 0 && rate < 0.0005) return '<0.1%';
+  return rate < 1 && rate >= 0.9995 ? '>99.9%' : `${(100 * rate).toFixed(1)}%`;
+}
+
+/** A difference of rates, in percentage points. */
+export function signedPoints(difference: number): string {
+  return `${difference > 0 ? '+' : ''}${(100 * difference).toFixed(1)}`;
+}
+
+export function figure(value: number): string {
+  const size = Math.abs(value);
+  if (size >= 1e9 || (size > 0 && size < 1e-4)) return value.toExponential(2);
+  return String(size >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
+}
+
+export function range([low, high]: Interval, format: (value: number) => string): string {
+  return `${format(low)} to ${format(high)}`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function paramsLabel(params: Record<string, string | null>): string {
+  return Object.entries(params)
+    .map(([name, value]) => `${name}=${value ?? '(unset)'}`)
+    .join(' ');
+}
+
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}

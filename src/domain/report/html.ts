@@ -1,0 +1,102 @@
+import { paramsLabel, shortened } from './format.js';
+import { markup, type Markup } from './markup.js';
+import { histogram, ratePlot, type Sample } from './plots.js';
+import type { Report } from './report.js';
+import { caveats, errorTable, groupMetricTable, groupTable, headline, metricTable, type Table } from './tables.js';
+import { flatMetrics, type TrialRow } from './trial-row.js';
+
+// These keep the page small enough to send, whatever the size of the sweep.
+const MAX_TABLE_ROWS = 200;
+const MAX_PLOTS = 40;
+
+const STYLE = markup`
+  :root { color-scheme: light dark; --soft: #64748b; --line: #94a3b855; }
+  @media (prefers-color-scheme: dark) { :root { --soft: #a8b3c4; } }
+  body { font: 15px/1.5 system-ui, sans-serif; max-width: 900px; margin: 2rem auto; padding: 0 1rem; }
+  h1, p, figcaption { overflow-wrap: anywhere; }
+  h1 { font-size: 1.5rem; } h2 { font-size: 1.1rem; margin-top: 2.2rem; }
+  .headline { font-size: 1.2rem; } .note { color: var(--soft); margin: 0.3rem 0; }
+  .table { overflow-x: auto; margin: 1rem 0; }
+  table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums; }
+  th, td { text-align: left; padding: 0.25rem 0.9rem 0.25rem 0; border-bottom: 1px solid var(--line); }
+  th { color: var(--soft); font-weight: 500; }
+  .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)); gap: 1rem; }
+  figure { margin: 0; } svg { width: 100%; } text { font-size: 12px; fill: var(--soft); }
+  .grid { stroke: var(--line); } .interval { stroke: #3b82f666; stroke-width: 7; stroke-linecap: round; }
+  .success { fill: #3b82f6; color: #3b82f6; } .failure { fill: #ea7317; color: #ea7317; }
+  .unscored { fill: #94a3b8; color: #94a3b8; }`;
+
+/** One page that needs no script and no other file. */
+export function reportHtml({
+  title,
+  report,
+  rows,
+}: {
+  title: string;
+  report: Report;
+  rows: Iterable<TrialRow>;
+}): string {
+  const { samples, troubled } = collect(rows, Object.keys(report.metrics).slice(0, MAX_PLOTS));
+  const groups = report.groups.slice(0, MAX_PLOTS).map((tally) => ({ label: paramsLabel(tally.params), tally }));
+  const histograms = Object.entries(report.metrics).flatMap(([name, { quantiles }]) => {
+    const values = samples.get(name);
+    return values?.length ? [histogram(name, values, quantiles.min, quantiles.max)] : [];
+  });
+  const section = (heading: string, isShown: boolean, body: Markup[]): Markup | string =>
+    isShown ? markup`<h2>${heading}</h2>${body}` : '';
+
+  return markup`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${title}</title><style>${STYLE}</style></head><body>
+<h1>${title}</h1>
+<p class="headline">${headline(report)}</p>
+${caveats(report).map((caveat) => markup`<p class="note">${caveat}</p>`)}
+${section('Success rate, with its 95% interval', report.rate !== null, [
+  ratePlot([{ label: 'All trials', tally: report }, ...groups]),
+  cutNote(groups.length, report.groups.length, 'groups are plotted'),
+])}
+${table(groupTable(report))}
+${section('Errors', report.errors > 0, [table(errorTable(report))])}
+${section('Metrics', histograms.length > 0, [
+  table(metricTable(report)),
+  markup`<p class="note"><span class="success">■</span> succeeded <span class="failure">■</span> failed
+    <span class="unscored">■</span> no success value</p><div class="plots">${histograms}</div>`,
+  cutNote(histograms.length, Object.keys(report.metrics).length, 'metrics are plotted'),
+  table(groupMetricTable(report)),
+])}
+${section('Failures and errors', troubled.length > 0, [
+  table([['Point', 'Trial', 'Parameters', 'Ended', 'Host', 'Message'], ...troubled], report.failures + report.errors),
+])}
+</body></html>
+`.source;
+}
+
+function collect(rows: Iterable<TrialRow>, metrics: string[]): { samples: Map<string, Sample[]>; troubled: Table } {
+  const samples = new Map(metrics.map((name) => [name, [] as Sample[]]));
+  const troubled: Table = [];
+  for (const row of rows) {
+    const { success, error } = row;
+    if ((error !== null || success === false) && troubled.length < MAX_TABLE_ROWS) {
+      const [params, message] = [shortened(paramsLabel(row.params), 300), shortened(row.message ?? '', 300)];
+      troubled.push([String(row.point), String(row.index), params, error ?? 'failed', row.host ?? '', message]);
+    }
+    if (error !== null) continue;
+    for (const [name, value] of flatMetrics(row.metrics)) {
+      if (typeof value === 'number' && Number.isFinite(value)) samples.get(name)?.push({ value, success });
+    }
+  }
+  return { samples, troubled };
+}
+
+function table([heading = [], ...rows]: Table, total = rows.length): Markup {
+  if (rows.length === 0) return markup``;
+  const shown = rows.slice(0, MAX_TABLE_ROWS);
+  return markup`<div class="table"><table><tr>${heading.map((cell) => markup`<th>${cell}</th>`)}</tr>
+${shown.map((row) => markup`<tr>${row.map((cell) => markup`<td>${cell}</td>`)}</tr>\n`)}</table></div>
+${cutNote(shown.length, total, 'rows are shown')}`;
+}
+
+function cutNote(shown: number, total: number, what: string): Markup {
+  return shown < total ? markup`<p class="note">The first ${shown} of ${total} ${what}.</p>` : markup``;
+}

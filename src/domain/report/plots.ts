@@ -1,0 +1,63 @@
+import { figure, percent, range, shortened } from './format.js';
+import { markup, type Markup } from './markup.js';
+import type { Tally } from './report.js';
+
+export interface Sample {
+  value: number;
+  success: boolean | null;
+}
+
+const MAX_BINS = 30;
+
+/** A dot for each rate, on a bar for its interval. */
+export function ratePlot(lines: { label: string; tally: Tally }[]): Markup {
+  const x = (rate: number): number => 250 + 580 * rate;
+  const bottom = 26 * lines.length + 6;
+  const grid = [0, 0.25, 0.5, 0.75, 1].map(
+    (rate) => markup`<path class="grid" d="M${x(rate)} 0V${bottom}"/>
+      <text x="${x(rate)}" y="${bottom + 16}" text-anchor="middle">${100 * rate}%</text>`,
+  );
+  const marks = lines.map(({ label, tally: { rate, interval } }, at) => {
+    const y = 26 * at + 16;
+    const name = markup`<text x="236" y="${y + 4}" text-anchor="end">${shortened(label, 34)}</text>`;
+    if (rate === null) return name;
+    return markup`<g><title>${label}: ${range(interval, percent)}</title>${name}
+      <path class="interval" d="M${x(interval[0])} ${y}H${x(interval[1])}"/>
+      <circle class="success" cx="${x(rate)}" cy="${y}" r="5"/>
+      <text x="900" y="${y + 4}" text-anchor="end">${percent(rate)}</text></g>`;
+  });
+  return markup`<svg viewBox="0 0 900 ${bottom + 22}" role="img" aria-label="Success rates">${grid}${marks}</svg>`;
+}
+
+/** A histogram whose bars are split by the trials' verdicts. */
+export function histogram(name: string, samples: Sample[], min: number, max: number): Markup {
+  // Bins of whole numbers must be a whole number wide, or some would hold more values than their neighbours.
+  const isWhole = samples.every(({ value }) => Number.isSafeInteger(value));
+  const width = isWhole ? Math.ceil((max - min + 1) / MAX_BINS) : max / MAX_BINS - min / MAX_BINS || 1;
+  const binOf = (value: number): number =>
+    Math.min(MAX_BINS - 1, Math.floor(isWhole ? (value - min) / width : value / width - min / width));
+  const bins = Array.from({ length: binOf(max) + 1 }, () => ({ success: 0, failure: 0, unscored: 0 }));
+  for (const { value, success } of samples) {
+    const bin = bins[binOf(value)];
+    if (bin) bin[success === null ? 'unscored' : success ? 'success' : 'failure']++;
+  }
+
+  const tallest = Math.max(...bins.map((bin) => bin.success + bin.failure + bin.unscored));
+  const step = 380 / bins.length;
+  const bars = bins.map((bin, at) => {
+    let top = 130;
+    return Object.entries(bin)
+      .filter(([, count]) => count > 0)
+      .map(([kind, count]) => {
+        const height = Math.max(1, (120 * count) / tallest);
+        top -= height;
+        return markup`<rect class="${kind}" x="${51 + at * step}" y="${top}" width="${step - 2}" height="${height}"><title>${kind}: ${count}, from ${figure(min + at * width)}</title></rect>`;
+      });
+  });
+  return markup`<figure><figcaption>${name}</figcaption>
+    <svg viewBox="0 0 440 152" role="img" aria-label="Histogram of ${name}">
+      <path class="grid" d="M50 10H430M50 130H430"/>${bars}
+      <text x="44" y="14" text-anchor="end">${tallest}</text><text x="44" y="134" text-anchor="end">0</text>
+      <text x="50" y="147">${figure(min)}</text><text x="430" y="147" text-anchor="end">${figure(max)}</text>
+    </svg></figure>`;
+}

@@ -1,0 +1,71 @@
+// What the terminal and the page both say of a report. A table's first row is its heading.
+import type { Summary } from '../statistics/summary.js';
+import { counted, figure, paramsLabel, percent, range, shortened } from './format.js';
+import type { Report, Tally } from './report.js';
+
+export type Table = string[][];
+
+export function headline({ successes, failures, rate, interval, trials, errors }: Tally): string {
+  if (rate === null)
+    return trials + errors === 0 ? 'No trials yet.' : 'No trial has a success value, so there is no rate.';
+  const score = `${successes} of ${counted(successes + failures, 'trial')} succeeded`;
+  return `${score}: ${percent(rate)} (95% interval ${range(interval, percent)}).`;
+}
+
+/** What the rate leaves out. */
+export function caveats({ successes, failures, unscored, errors, rate }: Tally): string[] {
+  const notes = [];
+  if (unscored > 0) notes.push(`Not in the rate: ${counted(unscored, 'trial')} that gave no success value.`);
+  if (errors > 0) {
+    const worst =
+      rate === null
+        ? ''
+        : ` Counted as failures, they would make it ${percent(successes / (successes + failures + errors))}.`;
+    notes.push(`Not in the rate: ${counted(errors, 'error')}, with no verdict on the robot.${worst}`);
+  }
+  return notes;
+}
+
+export function errorTable({ errorReasons }: Tally): Table {
+  const rows = errorReasons.map(({ reason, count, example }) => [reason, String(count), shortened(example ?? '', 120)]);
+  return [['Error', 'Count', 'For example'], ...rows];
+}
+
+export function metricTable({ metrics }: Tally): Table {
+  const rows = Object.entries(metrics).map(([name, summary]) => [name, ...summaryCells(summary)]);
+  return [['Metric', ...SUMMARY_HEADING], ...rows];
+}
+
+export function groupTable({ by, groups, unscored }: Report): Table {
+  const rows = groups.map((group) => [
+    ...by.map((name) => group.params[name] ?? '(unset)'),
+    ...[group.trials, group.successes, group.errors, ...(unscored > 0 ? [group.unscored] : [])].map(String),
+    percent(group.rate),
+    group.rate === null ? '-' : range(group.interval, percent),
+  ]);
+  return [
+    [...by, 'Trials', 'Successes', 'Errors', ...(unscored > 0 ? ['Unscored'] : []), 'Rate', '95% interval'],
+    ...rows,
+  ];
+}
+
+export function groupMetricTable({ groups, metrics }: Report): Table {
+  const rows = Object.keys(metrics).flatMap((name) =>
+    groups.flatMap((group) => {
+      const summary = Object.hasOwn(group.metrics, name) ? group.metrics[name] : undefined;
+      return summary ? [[name, paramsLabel(group.params), ...summaryCells(summary)]] : [];
+    }),
+  );
+  return [['Metric', 'Group', ...SUMMARY_HEADING], ...rows];
+}
+
+const SUMMARY_HEADING = ['Count', 'Mean', '95% interval', 'Min', 'p5', 'Median', 'p95', 'Max'];
+
+function summaryCells({ count, mean, interval, quantiles: { min, p5, p50, p95, max } }: Summary): string[] {
+  return [
+    String(count),
+    figure(mean),
+    interval ? range(interval, figure) : '-',
+    ...[min, p5, p50, p95, max].map(figure),
+  ];
+}

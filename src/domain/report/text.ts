@@ -1,0 +1,81 @@
+import type { Comparison } from './comparison.js';
+import { counted, paramsLabel, percent, range, signedPoints } from './format.js';
+import type { Report } from './report.js';
+import { caveats, errorTable, groupMetricTable, groupTable, headline, metricTable, type Table } from './tables.js';
+
+const MAX_LISTED_DISAGREEMENTS = 20;
+
+export function reportText(report: Report): string {
+  const tables = [errorTable(report), metricTable(report), groupTable(report), groupMetricTable(report)];
+  return paragraphs([[headline(report), ...caveats(report)], ...tables.map(aligned)]);
+}
+
+export function comparisonText(comparison: Comparison): string {
+  const { pairs, settings, difference, interval, erroredPairs, unscoredPairs, a, b } = comparison;
+  const sides = (['a', 'b'] as const).map((key) => {
+    const side = comparison[key];
+    return [
+      `${key.toUpperCase()} ${paramsLabel(Object.fromEntries(settings.map((setting) => [setting.name, setting[key]])))}`,
+      `${side.successes} of ${pairs}`,
+      percent(side.rate),
+      range(side.interval, percent),
+    ];
+  });
+  const leftOut = [
+    erroredPairs > 0 &&
+      `${counted(erroredPairs, 'pair')} with an error (in all, A has ${a.errors} and B has ${b.errors})`,
+    unscoredPairs > 0 && `${counted(unscoredPairs, 'pair')} without a success value`,
+    a.unpaired > 0 && `${counted(a.unpaired, 'trial')} of A with no partner`,
+    b.unpaired > 0 && `${counted(b.unpaired, 'trial')} of B with no partner`,
+  ].filter(Boolean);
+  const rates: Table =
+    difference === null
+      ? []
+      : [
+          ['Sweep', 'Successes', 'Rate', '95% interval'],
+          ...sides,
+          ['B minus A, in points', '', signedPoints(difference), range(interval, signedPoints)],
+        ];
+  return paragraphs([
+    [comparison.sentence],
+    aligned(rates),
+    [
+      `Paired by ${[...comparison.pairedBy, 'trial index'].join(', ')}.`,
+      ...wins(comparison, 'a'),
+      ...wins(comparison, 'b'),
+      ...(leftOut.length > 0 ? [`Left out: ${leftOut.join('; ')}.`] : []),
+    ],
+    comparison.warnings.map((warning) => `Warning: ${warning}`),
+  ]);
+}
+
+function wins({ disagreements, pairedBy }: Comparison, side: 'a' | 'b'): string[] {
+  const won = disagreements.filter(({ winner }) => winner === side);
+  if (won.length === 0) return [];
+  const showIndex = pairedBy.length === 0 || disagreements.some(({ index }) => index > 0);
+  const listed = won
+    .slice(0, MAX_LISTED_DISAGREEMENTS)
+    .map(({ params, index }) => `${paramsLabel(params)}${showIndex ? ` #${index}` : ''}`.trim());
+  if (won.length > listed.length) listed.push(`and ${won.length - listed.length} more (--json lists all)`);
+  return [`Only ${side.toUpperCase()} succeeded in ${won.length}: ${listed.join(', ')}`];
+}
+
+function aligned(table: Table): string[] {
+  if (table.length < 2) return [];
+  const widths: number[] = [];
+  for (const row of table) for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  return table.map((row) =>
+    row
+      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+/** Parameters and messages are users' text, which must not break a line or drive the terminal. */
+function paragraphs(blocks: string[][]): string {
+  return blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.map((line) => line.replace(/\p{Cc}/gu, ' ')).join('\n'))
+    .join('\n\n');
+}

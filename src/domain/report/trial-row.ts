@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { type Metrics, metricsSchema } from '../record.js';
+
+export const trialRowSchema = z.object({
+  point: z.int(),
+  index: z.int().describe('Of the trial within its point.'),
+  params: z.record(z.string(), z.string()),
+  success: z.boolean().nullable(),
+  error: z.string().nullable().describe('A reason code, when a fault, crash or timeout left no verdict on the robot.'),
+  message: z.string().nullable(),
+  metrics: metricsSchema,
+  episode: z.string().nullable(),
+  host: z.string().nullable(),
+  deviceModel: z.string().nullable(),
+  profile: z.string().nullable(),
+  durationMs: z.number().nullable(),
+});
+export type TrialRow = z.output<typeof trialRowSchema>;
+
+/** Null for an error, even one that came with a success value. */
+export function verdictOf(row: TrialRow): boolean | null {
+  return row.error === null ? row.success : null;
+}
+
+/** Looks at own keys alone, as a parameter may be called `constructor`. */
+export function paramOf(row: TrialRow, name: string): string | null {
+  return Object.hasOwn(row.params, name) ? (row.params[name] ?? null) : null;
+}
+
+/** A trial's metrics other than `success`, with nested ones named like `reward.total`. */
+export function flatMetrics(metrics: Metrics, prefix = '', into = new Map<string, unknown>()): Map<string, unknown> {
+  for (const [key, value] of Object.entries(metrics)) {
+    const name = prefix + key;
+    if (typeof value === 'object' && value !== null && !Array.isArray(value))
+      flatMetrics(value as Metrics, `${name}.`, into);
+    else if (name !== 'success') into.set(name, value);
+  }
+  return into;
+}
