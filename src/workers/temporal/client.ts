@@ -1,4 +1,4 @@
-import { Client, Connection } from '@temporalio/client';
+import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { messageOf } from '../../domain/errors.js';
 import type { TemporalSettings } from './settings.js';
 
@@ -14,6 +14,8 @@ export async function connectClient(settings: TemporalSettings): Promise<Client>
     apiKey,
     // Temporal Cloud routes a call with an API key by this header.
     metadata: { 'temporal-namespace': namespace },
+    // About as patient in all as the default, which however waits up to 5 s between tries.
+    interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 24, maxIntervalMs: () => 1000 }))],
     channelArgs: {
       // The default back-off grows to two minutes, far beyond a lease's deadline.
       'grpc.initial_reconnect_backoff_ms': 100,

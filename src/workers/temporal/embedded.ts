@@ -4,8 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { UsageError } from '../../domain/errors.js';
 import type { Cell, CellOptions, Exit } from '../../host/guardian/cell.js';
+import { recoverCellIn } from '../../host/guardian/recover.js';
 import { renameOver, unlessMissing } from '../../os/files.js';
-import { LockHeldError } from '../../os/lock.js';
+import { LockHeldError, tryLock } from '../../os/lock.js';
 import { isPortFree } from '../../os/ports.js';
 import { DYNAMIC_CONFIG } from './dynamic-config.js';
 import type { TemporalSettings } from './settings.js';
@@ -63,11 +64,13 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<EmbeddedT
 
 async function openCell({ dir, guardians }: EmbeddedOptions): Promise<Cell> {
   const cellDir = join(dir, 'cell');
+  const lockFile = join(dir, 'temporal.lock');
   await mkdir(cellDir, { recursive: true, mode: 0o700 });
   const deadline = performance.now() + LOCK_WAIT_MS;
   for (;;) {
     try {
-      return await guardians.open({ dir: cellDir, locks: [join(dir, 'temporal.lock')] });
+      await killOrphan(cellDir, lockFile);
+      return await guardians.open({ dir: cellDir, locks: [lockFile] });
     } catch (cause) {
       if (!(cause instanceof LockHeldError)) throw cause;
       if (performance.now() > deadline) {
@@ -77,6 +80,14 @@ async function openCell({ dir, guardians }: EmbeddedOptions): Promise<Cell> {
       await sleep(50);
     }
   }
+}
+
+/** A server whose guardian was killed too runs on without the lock, and must not share the database with a new one. */
+async function killOrphan(cellDir: string, lockFile: string): Promise<void> {
+  const lock = tryLock(lockFile);
+  if (!lock) throw new LockHeldError(lockFile);
+  // Where its death cannot be proven, as on macOS, the check of the ports remains.
+  await recoverCellIn(cellDir).finally(() => lock.release());
 }
 
 async function requireFree(port: number, what: string): Promise<void> {

@@ -100,20 +100,44 @@ test('a taken port and a server that exits at once are explained', async () => {
   await expect(startEmbedded(options)).rejects.toThrow(/exited with status.*not a database/s);
 });
 
+/** Starts the server from another process, which then dies by SIGKILL, alone or together with its guardian. */
+async function startAndDie(withGuardian) {
+  const { guardians: _, env: __, ...options } = temporal.options;
+  const script = `
+    import { GuardianPool } from './host/guardian/pool.js';
+    import { startEmbedded } from './workers/temporal/embedded.js';
+    const options = { ...JSON.parse(process.argv[1]), env: process.env };
+    const pool = new GuardianPool({ key: options.dir, env: process.env });
+    let cell;
+    await startEmbedded({ ...options, guardians: { open: async (wish) => (cell = await pool.open(wish)) } });
+    if (${withGuardian}) process.kill(cell.trace.guardian.pid, 'SIGKILL');
+    process.kill(process.pid, 'SIGKILL');`;
+  const args = ['--input-type=module', '--eval', script, JSON.stringify(options)];
+  const owner = await execa(process.execPath, args, { cwd: join(PACKAGE_ROOT, 'dist'), reject: false });
+  expect(owner.stderr).toBe('');
+}
+
 test('it dies with a SIGKILLed owner, and a restart has the queued work', async () => {
   await start('kept', 'queued before');
-  const { guardians: _, ...options } = temporal.options;
   await temporal.restart(async () => {
-    const script = `
-      import { GuardianPool } from './host/guardian/pool.js';
-      import { startEmbedded } from './workers/temporal/embedded.js';
-      const options = { ...JSON.parse(process.argv[1]), env: process.env };
-      await startEmbedded({ ...options, guardians: new GuardianPool({ key: options.dir, env: process.env }) });
-      process.kill(process.pid, 'SIGKILL');`;
-    const args = ['--input-type=module', '--eval', script, JSON.stringify({ ...options, env: undefined })];
-    const owner = await execa(process.execPath, args, { cwd: join(PACKAGE_ROOT, 'dist'), reject: false });
-    expect(owner.stderr).toBe('');
-    await expect.poll(() => isPortFree(options.port)).toBe(true);
+    await startAndDie(false);
+    await expect.poll(() => isPortFree(temporal.options.port)).toBe(true);
   });
   expect(await take('kept')).toBe('queued before');
+});
+
+test('a restart replaces a server whose guardian was killed too', async () => {
+  await temporal.restart(() => startAndDie(true));
+  await start('orphan', 'queued after');
+  expect(await take('orphan')).toBe('queued after');
+});
+
+test('a second server on the same database is refused, and disturbs nothing', async () => {
+  const second = { ...temporal.options, port: await freePort(), uiPort: await freePort() };
+  // The real wait for the lock is ten seconds.
+  let nowMs = performance.now();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => (nowMs += 2000));
+  await expect(startEmbedded(second).finally(() => clock.mockRestore())).rejects.toThrow(/another server is using/);
+  await start('first', 'still served');
+  expect(await take('first')).toBe('still served');
 });
