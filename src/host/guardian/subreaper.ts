@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { bind, errnoName } from '../../os/native.js';
 import { listProcesses, readProcess, type ProcessInfo } from '../../os/process-identity.js';
 import { cgroupPids } from './cgroup.js';
@@ -8,6 +9,7 @@ const PR_SET_CHILD_SUBREAPER = 36;
 const [P_ALL, P_PID] = [0, 1];
 const [WNOHANG, WEXITED, WNOWAIT, WALL] = [1, 4, 0x100_0000, 0x4000_0000];
 const SI_PID_OFFSET = 16;
+const [F_SETFD, FD_CLOEXEC] = [2, 1];
 
 /** Linux hands every orphan to the guardian, so a guardian without children has no descendants at all. */
 export class Subreaper implements Containment {
@@ -15,6 +17,7 @@ export class Subreaper implements Containment {
   private readonly libc = bind(null, {
     prctl: 'int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long)',
     waitid: 'int waitid(int, int, void *, int)',
+    fcntl: 'int fcntl(int, int, int)',
   });
   private readonly started = new Set<number | undefined>();
 
@@ -23,6 +26,8 @@ export class Subreaper implements Containment {
     if (this.libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) !== 0) {
       throw new Error(`Cannot become a subreaper: prctl failed with ${errnoName()}. Allow it in the seccomp profile.`);
     }
+    // Node would hand on any high descriptor that the worker's own parent left open.
+    for (const fd of readdirSync('/proc/self/fd')) if (Number(fd) > 2) this.libc.fcntl(Number(fd), F_SETFD, FD_CLOEXEC);
     process.on('SIGCHLD', () => this.isGone());
   }
 

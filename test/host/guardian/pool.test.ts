@@ -1,0 +1,127 @@
+import { once } from 'node:events';
+import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
+import { GuardianPool } from '../../../src/host/guardian/pool.js';
+import { recoverCell } from '../../../src/host/guardian/recover.js';
+import { bootClockMs } from '../../../src/os/boot-clock.js';
+import { isLocked, LockHeldError } from '../../../src/os/lock.js';
+import { isRunning, readProcess, signalProcess } from '../../../src/os/process-identity.js';
+import { scratch } from '../../support/scratch.js';
+import { asNobody, ESCAPE, fakeContainer, KEY, needsLinux, openCell, read, startWorker } from './support.js';
+
+beforeEach(needsLinux);
+
+function makePool(options = {}) {
+  const pool = new GuardianPool({ key: KEY, env: process.env, ...options });
+  onTestFinished(() => pool.close());
+  return pool;
+}
+
+test('a guardian is reused, has a session of its own and no credentials, and leaves nothing', async () => {
+  const pool = makePool({ env: { ...process.env, SHOWRUNNER_TOKEN: 'hunter2' } });
+  const first = await openCell(pool);
+  await first.cell.close(0);
+  const second = await openCell(pool);
+  const { guardian, cgroup } = second.cell.trace;
+  expect(guardian).toEqual(first.cell.trace.guardian);
+  expect(readProcess(guardian.pid)?.session).toBe(guardian.pid);
+  expect(read(`/proc/${guardian.pid}/environ`)).not.toContain('hunter2');
+
+  const [scene] = await (await second.start(ESCAPE)).printed();
+  first.cell.renew(0);
+  await first.cell.sweep(0);
+  expect(await recoverCell(first.cell.trace)).toMatchObject({ verified: true, cause: 'closed' });
+  expect(isRunning(scene)).toBe(true);
+
+  await pool.close();
+  expect([scene, guardian].filter(isRunning)).toEqual([]);
+  expect(existsSync(cgroup ?? '')).toBe(false);
+  await expect(pool.open({ dir: first.dir })).rejects.toThrow('closed');
+});
+
+test('a lock has one cell at a time, and a refused cell keeps none of its locks', async () => {
+  const pool = makePool();
+  const [a, b] = ['a', 'b'].map((name) => join(scratch(), name));
+  const { cell } = await openCell(pool, { locks: [b] });
+  const refusal = await pool.open({ dir: scratch(), locks: [a, b] }).catch((error) => error);
+  expect(refusal).toBeInstanceOf(LockHeldError);
+  expect([refusal.path, isLocked(a)]).toEqual([b, false]);
+  await cell.close(0);
+  await openCell(pool, { locks: [a, b] });
+  expect([isLocked(a), isLocked(b)]).toEqual([true, true]);
+});
+
+test('a guardian that died while idle is replaced, and warming removes the cgroups of dead ones', async () => {
+  const pool = makePool();
+  const { cell } = await openCell(pool);
+  await cell.close(0);
+  signalProcess(cell.trace.guardian, 'SIGKILL');
+  const next = await openCell(pool);
+  expect(await (await next.start('exit 5')).child.exited).toMatchObject({ exitCode: 5 });
+
+  const leftover = next.cell.trace.cgroup?.replace(/\d+$/, '1');
+  if (leftover) mkdirSync(leftover);
+  await pool.warm();
+  expect(existsSync(leftover ?? '')).toBe(false);
+});
+
+test.each(['SIGTERM', 'SIGINT', 'SIGHUP'])(
+  'a guardian that gets %s kills first, and leaves its proof',
+  async (signal) => {
+    const { cell, start } = await openCell(makePool());
+    const [survivor] = await (await start(ESCAPE)).printed();
+    signalProcess(cell.trace.guardian, signal);
+    expect(await cell.ended).toMatchObject({ verified: true, cause: 'signalled' });
+    expect(isRunning(survivor)).toBe(false);
+    await expect.poll(() => isRunning(cell.trace.guardian)).toBe(false);
+  },
+);
+
+test('a proof that cannot be saved still reaches the worker, and that guardian is not reused', async () => {
+  const { dir, cell, start } = await openCell(makePool());
+  const [survivor] = await (await start(ESCAPE)).printed();
+  rmSync(dir, { recursive: true });
+  expect(await cell.close(0)).toMatchObject({ verified: true, cause: 'closed' });
+  await expect.poll(() => [survivor, cell.trace.guardian].filter(isRunning)).toEqual([]);
+});
+
+test('when a guardian is killed, the pool empties its cgroup and removes its outsiders', async (context) => {
+  const { cell, start } = await openCell(makePool());
+  if (!cell.trace.cgroup) context.skip('needs a writable cgroup v2');
+  const container = fakeContainer();
+  await cell.adopt(container.outsider);
+  const { child, printed } = await start(`${ESCAPE}; sleep 987`);
+  const [survivor] = await printed();
+  signalProcess(cell.trace.guardian, 'SIGKILL');
+  await child.stop(0);
+  expect(await cell.ended).toMatchObject({ verified: true, method: 'cgroup', cause: 'guardian_lost' });
+  expect(await child.exited).toMatchObject({ killed: true });
+  expect([isRunning(survivor), container.exists(), existsSync(cell.trace.cgroup)]).toEqual([false, false, false]);
+});
+
+test('a frozen guardian is replaced at a close or at its deadline, with proof even without a cgroup', async () => {
+  const pool = makePool({ cgroups: false });
+  const cells = [await openCell(pool), await openCell(pool)];
+  const processes = [];
+  for (const { cell, start } of cells) {
+    processes.push(cell.trace.guardian, ...(await (await start(ESCAPE)).printed()));
+    signalProcess(cell.trace.guardian, 'SIGSTOP');
+  }
+  cells[0].cell.renew(bootClockMs());
+  for (const proof of await Promise.all([cells[0].cell.ended, cells[1].cell.close(3_600_000)])) {
+    expect(proof).toMatchObject({ verified: true, cause: 'guardian_lost', found: 0 });
+  }
+  expect(processes.filter(isRunning)).toEqual([]);
+});
+
+test('an ordinary user gets the same proof, and the worker then exits by itself', async (context) => {
+  const prefix = asNobody(context);
+  const dir = scratch();
+  chmodSync(dir, 0o777);
+  const { worker, processes, close } = await startWorker({ prefix, dir, command: ESCAPE });
+  const exit = once(worker, 'exit');
+  expect(await close()).toMatchObject({ verified: true, method: 'subreaper' });
+  expect(processes.filter(isRunning)).toEqual([]);
+  expect(await exit).toEqual([0, null]);
+});
