@@ -14,7 +14,10 @@ async function other(path, code, prefix = []) {
   const [program, ...args] = [...prefix, process.execPath, '--input-type=module', '-e', script, path];
   const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const exited = once(child, 'exit');
-  const kill = async () => void (child.kill('SIGKILL'), await exited);
+  const kill = async () => {
+    child.kill('SIGKILL');
+    await exited;
+  };
   onTestFinished(kill);
   return { printed: String(await once(child.stdout, 'data')).trim(), kill };
 }

@@ -34,7 +34,7 @@ export function asNobody(context) {
 export async function openCell(pool, options = {}) {
   const dir = scratch();
   const cell = await pool.open({ dir, ...options });
-  onTestFinished(async () => void (await cell.close(0)));
+  onTestFinished(() => cell.close(0).then(() => {}));
   let count = 0;
   const start = async (command, request = {}) => {
     const name = `p${count++}`;
