@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { missingBlobs, readBlob, uploadBlobs } from '../../src/client/blobs.js';
 import { openObjects } from '../../src/store/objects.js';
@@ -52,9 +53,20 @@ describe.each(['a folder', 'S3'])('in %s', (kind) => {
     expect(requests).toEqual(['POST /v1/blobs/missing']);
   });
 
+  test('keeps a sealed log out of the spool, and lets a late host add to it', async (context) => {
+    const server = await serve(context, kind);
+    const log = { id: 'ep-1', attempt: 1, name: 'scene' };
+    await server.logs.append(log, 0, Buffer.from('early'));
+    await server.logs.seal('ep-1', 1);
+    await server.logs.append(log, 5, Buffer.from(' late'));
+    await server.logs.seal('ep-1', 1);
+    expect(readdirSync(join(server.dir, 'spool/logs/v1'))).toEqual([]);
+    expect(await text(await server.logs.read(log, { start: 1, end: 10 }))).toBe('arly late');
+  });
+
   test('sweeps only what is neither kept nor lately asked for', async (context) => {
     const { blobs } = await serve(context, kind);
-    const [kept, asked, unused] = await Promise.all(['1', '22', '333'].map((text) => blobs.put(Buffer.from(text))));
+    const [kept, asked, unused] = await Promise.all(['1', '22', '333'].map((digits) => blobs.put(Buffer.from(digits))));
     const storedMs = Date.now();
     await expect.poll(() => Date.now()).toBeGreaterThan(storedMs + 600);
     await blobs.missing([asked]);

@@ -1,5 +1,5 @@
 import { constants, copyFile, mkdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { messageOf } from '../../domain/errors.js';
 import { MAX_OUTPUTS } from '../../domain/listing.js';
 import { hashFile, mapFiles, readNote, writeNote } from './files.js';
@@ -41,6 +41,7 @@ export async function claimChanged(parcel: Parcel): Promise<Collection<Chosen>> 
   await rm(dir, { recursive: true, force: true });
   await mkdir(dir, { recursive: true });
   const copies = await mapFiles([...files.entries()], async ([index, match]) => {
+    if (match.file.startsWith(join(parcel.privateDir, sep))) return [match];
     const file = join(dir, String(index));
     try {
       await copyFile(match.file, file, constants.COPYFILE_FICLONE);

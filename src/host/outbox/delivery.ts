@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { pause, uploadBlobs } from '../../client/blobs.js';
 import { announceOutputs, confirmOutputs } from '../../client/outputs.js';
-import { isTransient, type Transport } from '../../client/transport.js';
+import type { Transport } from '../../client/transport.js';
 import { codeOf, messageOf } from '../../domain/errors.js';
 import type { HostConfig } from '../../domain/host-config.js';
 import type { Logger } from '../../os/log.js';
@@ -32,6 +32,7 @@ export class Delivery implements Shipment {
   readonly #closed = new AbortController();
   readonly #following = new AbortController();
   readonly #followed: Promise<void>;
+  readonly #warnings = new Set<string>();
   readonly #listeners = new Set<() => void>();
   #markDelivered = (): void => {};
   #isDelivered = false;
@@ -68,6 +69,9 @@ export class Delivery implements Shipment {
     this.#claiming ??= claimChanged(this.parcel).catch((error: unknown) => {
       // The device must be released all the same. Collecting tries again.
       this.options.log.warn({ err: error, episode: this.parcel.episodeId }, 'cannot set outputs aside');
+      this.#warnings.add(
+        `Outputs were not set aside in time, so a later episode may have changed them: ${messageOf(error)}.`,
+      );
     });
     await this.#claiming;
   }
@@ -86,7 +90,7 @@ export class Delivery implements Shipment {
     clearInterval(timer);
     if (onProgress) this.#listeners.delete(onProgress);
 
-    const warnings = [...this.#logs.warnings, ...(this.#collection?.warnings ?? [])];
+    const warnings = [...this.#warnings, ...this.#logs.warnings, ...(this.#collection?.warnings ?? [])];
     if (this.#isDelivered) return { deferred: false, warnings };
     const cause = this.#closed.signal.aborted
       ? 'The worker is stopping.'
@@ -170,10 +174,12 @@ export class Delivery implements Shipment {
     this.#collection ??= (await readNote<Collection>(note)) ?? (await this.#collect(note));
     const { files } = this.#collection;
     try {
-      await kept.add(
+      // Trouble with kept files, such as a full disk, is raised last: it must not hold back the others.
+      const keeping = kept.add(
         parcel,
         files.filter(({ keep }) => keep),
       );
+      await keeping.catch(() => {});
       if (!this.#isAnnounced) {
         const outputs = files.map(({ path, size, sha256, executable, keep }) => ({
           path,
@@ -195,9 +201,12 @@ export class Delivery implements Shipment {
         },
       });
       await confirmOutputs(transport, parcel, { signal });
+      await keeping.catch((cause: unknown) => {
+        throw new Error(`Cannot keep outputs on the host: ${messageOf(cause)}.`, { cause });
+      });
     } catch (error) {
       if (codeOf(error) === 'no_manifest') this.#isAnnounced = false;
-      if (codeOf(error) === 'digest_mismatch' || (isLasting(error) && !isTransient(error))) {
+      if (codeOf(error) === 'digest_mismatch' || isUnreadable(error, files)) {
         // A file has changed or gone since it was hashed, so the manifest could never be met.
         [this.#collection, this.#isAnnounced, this.#leastUnsentBytes] = [undefined, false, Infinity];
         this.#hasRecollected = true;
@@ -218,4 +227,9 @@ export class Delivery implements Shipment {
     await writeNote(note, collection).catch(() => {});
     return collection;
   }
+}
+
+function isUnreadable(error: unknown, files: Collection['files']): boolean {
+  const { path } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+  return isLasting(error) && files.some(({ file }) => file === path);
 }
