@@ -11,7 +11,7 @@ import { formatBytes } from '../domain/units.js';
 import { uploadBlobs, type BlobSource } from './blobs.js';
 import type { CallOptions, Transport } from './transport.js';
 
-export const UPLOAD_LIMITS = { workdirFiles: 20_000, workdirBytes: 2 * 1024 ** 3, folderFiles: 200_000 };
+export const UPLOAD_LIMITS = { workdirFiles: 50_000, workdirBytes: 2 * 1024 ** 3, folderFiles: 200_000 };
 
 export interface LocalUploadOptions extends CallOptions {
   onProgress?: (sentBytes: number, totalBytes: number) => void;

@@ -23,7 +23,8 @@ export function addressOf({ url = '', headers = {} }: InputSpec, variables: Valu
     ? shown.split('/').pop()
     : shown
         .replace(/\/*[?#].*/s, '')
-        .split(/[/@]/)
+        .replace(/\/\/[^/]*@/, '//')
+        .split('/')
         .pop();
   return {
     url: expandUrl(url, values),

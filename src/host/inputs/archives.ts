@@ -49,11 +49,19 @@ async function* tarMembers(path: string, gzipped: boolean): AsyncIterable<Member
     ? pipeline(file, zlib.createGunzip({ chunkSize: 256 * 1024 }), () => undefined)
     : file;
   let current: Readable | undefined;
+  let complete = false;
+  parser.on('eof', () => (complete = true));
   parser.on('error', (error: Error) => current?.destroy(error));
   parser.on('ignoredEntry', (entry: ReadEntry) => parser.emit('error', unsupported(entry)));
   const entries = on(parser, 'entry', { close: ['end'] }) as AsyncIterable<[ReadEntry]>;
   const feed = async (): Promise<void> => {
-    for await (const chunk of bytes) if (!parser.write(chunk as Buffer)) await once(parser, 'drain');
+    let size = 0;
+    for await (const chunk of bytes as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (!parser.write(chunk)) await once(parser, 'drain');
+    }
+    // The parser notices a cut inside a file's bytes, but not one inside a header.
+    if (size % 512 !== 0 && !complete) throw new Error('it is cut short, or is no archive');
     parser.end();
   };
   feed().catch((error: unknown) => parser.emit('error', error));

@@ -13,7 +13,7 @@ import { Instance, STAMP_SUFFIX } from './instance.js';
 import { Notes } from './notes.js';
 import { sha256Of, type Digested } from './sink.js';
 
-/** Fetching ahead would push out something that is more likely to be wanted. */
+/** Optional work is not worth the room that it would take. */
 export class NoRoomError extends Error {}
 
 export interface Freed {
@@ -45,7 +45,7 @@ export class Cache {
 
   private constructor(
     private readonly root: string,
-    private readonly config: Pick<HostConfig, 'cacheSize' | 'minFreeDisk'>,
+    readonly config: Pick<HostConfig, 'cacheSize' | 'minFreeDisk'>,
     private readonly log: Logger,
   ) {
     this.notes = new Notes(join(root, 'notes'));
@@ -77,9 +77,9 @@ export class Cache {
     this.#idle.delete(key);
   }
 
-  unpin(key: string, wantedForMs: number): void {
+  unpin(key: string, wantedForMs?: number): void {
     const entry = this.#entries.get(key);
-    if (entry) entry.wantedUntilMs = Date.now() + wantedForMs;
+    if (entry && wantedForMs !== undefined) entry.wantedUntilMs = Date.now() + wantedForMs;
     const count = (this.#pins.get(key) ?? 0) - 1;
     if (count > 0) return void this.#pins.set(key, count);
     this.#pins.delete(key);

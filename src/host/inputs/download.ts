@@ -58,7 +58,8 @@ export class Download {
     const { key, sha256, job } = this.order;
     try {
       await this.#takeUp();
-      if ((await this.#transfer()) === 'unchanged') return 'unchanged';
+      const isWhole = this.#sink.size > 0 && this.#sink.result().sha256 === sha256;
+      if (!isWhole && (await this.#transfer()) === 'unchanged') return 'unchanged';
       if (sha256 && this.#resumed && this.#sink.result().sha256 !== sha256) {
         // The fault may lie in the earlier part, so the source gets one chance to send the whole.
         this.#sink.restart();
@@ -133,6 +134,8 @@ export class Download {
       const body = await source.open({ offset: sink.size, partial, cached, signal: stop.signal });
       if (body === 'unchanged') return body;
       this.#answered = true;
+      if (job.isOptional() && !sha256 && !body.version)
+        throw new NoRoomError('The episode would have to fetch it again.');
       const fits = body.offset === sink.size && (sha256 || isDeepStrictEqual(body.version, this.#version));
       if (body.offset === 0 || !fits) sink.restart();
       if (body.offset !== sink.size) throw new Error('the server resumed at the wrong place, or with another file');

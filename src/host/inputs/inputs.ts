@@ -206,9 +206,9 @@ function destination({ key, input }: Item, { name, entries }: NamedContent, opti
   if (input.to === undefined) return join(inputsDir, key, name);
   const to = expand(input.to, variables);
   const path = resolve(workdir, to);
-  const roots = [workdir, variables.EPISODE_DIR, variables.EPISODE_WORKSPACE];
+  const roots = [workdir, variables.EPISODE_DIR];
   if (!roots.some((root) => root && staysInside(root, path))) {
-    throw invalid(`to: "${to}" leads out of the working directory, $EPISODE_DIR and $EPISODE_WORKSPACE.`);
+    throw invalid(`to: "${to}" leads out of the working directory and $EPISODE_DIR.`);
   }
   const intoFolder = /[\\/]$/.test(to) || statSync(path, { throwIfNoEntry: false })?.isDirectory();
   return !entries && intoFolder ? join(path, name) : path;

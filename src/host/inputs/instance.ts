@@ -35,7 +35,7 @@ export class Instance {
 
   /** For bytes that were hashed on their way in. The stamp reaches the disk only after they have. */
   async adopt(): Promise<void> {
-    this.#restamp();
+    this.#restamp(this.#look());
     if (this.size <= SMALL_BYTES) return;
     const file = await open(this.path, process.platform === 'win32' ? 'r+' : 'r');
     await file.datasync().finally(() => file.close());
@@ -54,7 +54,7 @@ export class Instance {
     const hash = await unlessMissing(hashFile(this.path, signal));
     if (hash?.digest('hex') !== sha256 || this.#look() !== before) return false;
     this.#durable = true;
-    this.#restamp();
+    this.#restamp(before);
     return true;
   }
 
@@ -64,7 +64,9 @@ export class Instance {
     try {
       operation();
     } finally {
-      if (untouched) this.#restamp();
+      // Only ctime may have moved: an episode that shares the file could have written to it meanwhile.
+      const stamp = this.#look();
+      if (untouched && withoutCtime(stamp) === withoutCtime(this.#stamp)) this.#restamp(stamp);
     }
   }
 
@@ -81,8 +83,8 @@ export class Instance {
     return `${stats.size}:${stats.ino}:${stats.mtimeNs}:${stats.ctimeNs}`;
   }
 
-  #restamp(): void {
-    this.#stamp = this.#look();
+  #restamp(stamp: string | undefined): void {
+    this.#stamp = stamp;
     this.#save();
   }
 
@@ -96,6 +98,10 @@ export class Instance {
       // Without its stamp, the file is hashed once more by the next worker.
     }
   }
+}
+
+function withoutCtime(stamp: string | undefined): string | undefined {
+  return stamp?.slice(0, stamp.lastIndexOf(':'));
 }
 
 export async function hashFile(path: string, signal: AbortSignal): Promise<ReturnType<typeof createHash>> {

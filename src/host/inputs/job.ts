@@ -30,7 +30,7 @@ export class Pins {
   }
 
   /** Work that is still winding down pins nothing after this. */
-  release(wantedForMs: number): void {
+  release(wantedForMs?: number): void {
     for (const key of this.keys) this.cache.unpin(key, wantedForMs);
     this.#keys = undefined;
   }
@@ -90,7 +90,7 @@ export class Flights<T> {
         for (const rider of riders) for (const pinned of pins.keys) rider.job.pin(pinned);
         return value;
       } finally {
-        pins.release(0);
+        pins.release();
       }
     });
     const flight = { tag, riders, stop, result };

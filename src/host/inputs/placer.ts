@@ -114,6 +114,8 @@ export class Placer {
 
   /** A further instance, which stays cached for later neighbours; none if the cache has no room to spare. */
   async #duplicate(original: Instance, sha256: string): Promise<Instance | undefined> {
+    // Instances are evicted together, so those of one file that is always in use must not crowd out all else.
+    if ((this.cache.instancesOf(sha256).length + 1) * original.size > this.cache.config.cacheSize / 2) return undefined;
     const giveBack = await this.cache.reserve(original.size, true).catch((error: unknown) => {
       if (!(error instanceof NoRoomError)) throw error;
     });

@@ -23,9 +23,15 @@ function covers(rule: string, host: string, port: string): boolean {
   const [network = '', bits] = rule.split('/');
   if (bits !== undefined) {
     const family = isIP(network) === 4 ? 'ipv4' : 'ipv6';
-    if (!isIP(host) || isIP(host) !== isIP(network) || !(Number(bits) <= (family === 'ipv4' ? 32 : 128))) return false;
+    if (
+      !isIP(host) ||
+      isIP(host) !== isIP(network) ||
+      !/^\d+$/.test(bits) ||
+      Number(bits) > (family === 'ipv4' ? 32 : 128)
+    )
+      return false;
     const list = new BlockList();
-    list.addSubnet(network, Math.abs(Math.trunc(Number(bits))), family);
+    list.addSubnet(network, Number(bits), family);
     return list.check(host, family);
   }
   const [, name = rule, onlyPort = port] = isIP(rule) ? [] : (/^\[?(.*?)\]?(?::(\d+))?$/.exec(rule) ?? []);

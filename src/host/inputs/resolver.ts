@@ -72,7 +72,7 @@ export class Resolver {
       return this.fetcher.file({ source: this.http.source(parseHttpUrl(url), headers), sha256 }, job, report);
 
     const [, name = '', key = ''] = /^s3:\/\/([^/]*)\/?(.*)$/is.exec(url) ?? [];
-    const bucket = await Bucket.open(this.http, name, s3Environment(this.env, secrets));
+    const bucket = new Bucket(this.http, name, s3Environment(this.env, secrets));
     if (key === '' || key.endsWith('/')) return this.#prefix(bucket, key, sha256, request);
     try {
       return await this.fetcher.file({ source: bucket.source(key), sha256 }, job, report);

@@ -35,39 +35,31 @@ export function s3Environment(env: NodeJS.ProcessEnv, secrets: Record<string, st
   return { ...worker, ...episode };
 }
 
+/** Loads the SDK only once it has something to ask, so that a cache hit does not pay for it. */
 export class Bucket {
-  private constructor(
-    private readonly client: S3Client,
-    private readonly name: string,
-    private readonly id: string,
-  ) {}
+  #client: Promise<S3Client> | undefined;
 
-  static async open(http: Http, name: string, env: NodeJS.ProcessEnv): Promise<Bucket> {
-    const client = await createS3Client({ env }).catch((cause: unknown) => {
-      throw invalid(messageOf(cause), cause);
-    });
-    // Through our own connections, which honour the proxy variables and close with the worker.
-    const handle = async (request: SignedRequest, options?: { abortSignal?: AbortSignal }): Promise<unknown> => {
-      const { protocol, hostname, port, path, query = {}, headers } = request;
-      const search = Object.entries(query).map(([key, value]) => `${key}=${encodeURIComponent(value ?? '')}`);
-      const url = new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}${path}?${search.join('&')}`);
-      const { statusCode, headers: received, body } = await http.send(url, { headers, signal: options?.abortSignal });
-      return { response: { statusCode, headers: received, body } };
-    };
-    Object.assign(client.config, { requestHandler: { handle } });
-    return new Bucket(client, name, JSON.stringify([name, env]));
-  }
+  constructor(
+    private readonly http: Http,
+    private readonly name: string,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {}
 
   source(key: string): Source {
     return {
-      id: sha256Of(this.id + key),
+      id: sha256Of(JSON.stringify([this.name, key, this.env])),
       open: async ({ offset, cached, signal }) => {
+        const client = await (this.#client ??= connect(this.http, this.env));
         const { GetObjectCommand } = await import('@aws-sdk/client-s3');
         // A resumed object that has changed shows in its ETag, and the download starts again.
         const conditions = { Range: offset > 0 ? `bytes=${offset}-` : undefined, IfNoneMatch: cached?.etag };
         const command = new GetObjectCommand({ Bucket: this.name, Key: key, ...conditions });
         try {
-          const { Body, ContentRange, ContentLength, ETag } = await this.client.send(command, { abortSignal: signal });
+          const { Body, ContentRange, ContentLength, ETag } = await client.send(command, { abortSignal: signal });
+          // Servers that keep real folders answer for one with an empty object.
+          if (ContentLength === 0 && (await this.list(`${key}/`, signal).catch(() => [])).length > 0) {
+            throw new SourceError('it is a prefix', { transient: false, status: 404 });
+          }
           const chunks = Body as AsyncIterable<Uint8Array>;
           return { ...extentOf(ContentRange, ContentLength), version: ETag ? { etag: ETag } : undefined, chunks };
         } catch (cause) {
@@ -80,12 +72,13 @@ export class Bucket {
   }
 
   async list(prefix: string, signal: AbortSignal): Promise<S3Object[]> {
+    const client = await (this.#client ??= connect(this.http, this.env));
     const { ListObjectsV2Command } = await import('@aws-sdk/client-s3');
     const objects: S3Object[] = [];
     let token: string | undefined;
     do {
       const command = new ListObjectsV2Command({ Bucket: this.name, Prefix: prefix, ContinuationToken: token });
-      const page = await this.client.send(command, { abortSignal: signal }).catch((cause: unknown) => {
+      const page = await client.send(command, { abortSignal: signal }).catch((cause: unknown) => {
         throw explained(cause);
       });
       for (const { Key = '', Size = 0, ETag } of page.Contents ?? [])
@@ -95,6 +88,24 @@ export class Bucket {
     } while (token);
     return objects;
   }
+}
+
+/** The SDK signs and parses; the requests go through our own connections, which honour the proxy variables. */
+async function connect(http: Http, env: NodeJS.ProcessEnv): Promise<S3Client> {
+  const client = await createS3Client({ env }).catch((cause: unknown) => {
+    throw invalid(messageOf(cause), cause);
+  });
+  const handle = async (request: SignedRequest, options?: { abortSignal?: AbortSignal }): Promise<unknown> => {
+    const { protocol, hostname, port, path, query = {}, headers } = request;
+    const url = new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}${path}`);
+    url.search = Object.entries(query)
+      .map(([key, value]) => `${key}=${encodeURIComponent(value ?? '')}`)
+      .join('&');
+    const { statusCode, headers: received, body } = await http.send(url, { headers, signal: options?.abortSignal });
+    return { response: { statusCode, headers: received, body } };
+  };
+  Object.assign(client.config, { requestHandler: { handle } });
+  return client;
 }
 
 function explained(cause: unknown): SourceError {

@@ -69,7 +69,8 @@ export function blobSource(transport: Transport, sha256: string): Source {
     patient: true,
     async open({ offset, signal }) {
       try {
-        const { headers, body } = await readBlob(transport, sha256, { offset, signal });
+        const { status, headers, body } = await readBlob(transport, sha256, { offset, signal });
+        if (status === 206 && !headers.has('content-range')) throw new Problem(416, 'range', 'the blob is shorter');
         return {
           ...extentOf(headers.get('content-range') ?? undefined, headers.get('content-length') ?? undefined),
           version: undefined,

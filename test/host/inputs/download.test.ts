@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, statSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { existsSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { inspect } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
@@ -85,9 +85,9 @@ test('gives up on a server that never recovers', async () => {
   await expect((await openHost()).get(`${server.url}/w`)).rejects.toThrow(/503 Service Unavailable, after 10 tries/);
 });
 
-test.for([digest, undefined])(
-  'resumes through any number of cuts that bring new bytes (sha256 %s)',
-  async (declared) => {
+test.for([{ when: 'with', declared: digest }, { when: 'without' }])(
+  'resumes through any number of cuts that bring new bytes $when a sha256',
+  async ({ declared }) => {
     const server = await serve((request, response, count) =>
       sendFile(request, response, world, { stopAt: count * 150_000, cut: true }),
     );
@@ -116,13 +116,16 @@ test('a stalled body times out, and is resumed', async () => {
   expect(digestOf((await (await openHost({ stallMs: 500 })).get(`${server.url}/w`)).path)).toBe(digest);
 });
 
-test.for([digest, undefined])('the next worker resumes an unfinished download (sha256 %s)', async (declared) => {
-  const host = await openHost();
-  const server = await halfDownloaded(host, declared);
-  const { path } = await (await openHost({ dir: host.dir })).get({ url: `${server.url}/w`, sha256: declared });
-  expect(digestOf(path)).toBe(digest);
-  expect(server.requests.map(({ range }) => range)).toEqual([undefined, `bytes=${MIB}-`]);
-});
+test.for([{ when: 'with', declared: digest }, { when: 'without' }])(
+  'the next worker resumes an unfinished download $when a sha256',
+  async ({ declared }) => {
+    const host = await openHost();
+    const server = await halfDownloaded(host, declared);
+    const { path } = await (await openHost({ dir: host.dir })).get({ url: `${server.url}/w`, sha256: declared });
+    expect(digestOf(path)).toBe(digest);
+    expect(server.requests.map(({ range }) => range)).toEqual([undefined, `bytes=${MIB}-`]);
+  },
+);
 
 test('never splices two versions of a file', async () => {
   const [host, later] = [await openHost(), randomBytes(2 * MIB)];
@@ -248,6 +251,14 @@ test('goes through the proxy, except to loopback', async () => {
 test('a file that cannot fit is refused before it is downloaded', async () => {
   const server = await serve((_, response) => response.writeHead(200, { 'content-length': 2 ** 52 }).flushHeaders());
   await expect((await openHost()).get(`${server.url}/w`)).rejects.toMatchObject({ reason: 'disk_full' });
+});
+
+test('a disk that fills during a download fails it at once, and leaves nothing', async (context) => {
+  context.skip(!existsSync('/dev/full'), 'there is no /dev/full');
+  const [server, host] = [await serveFiles({ w: world }), await openHost()];
+  symlinkSync('/dev/full', join(host.dir, 'cache', 'v1', 'files', `${digest}.part`));
+  await expect(host.get({ url: `${server.url}/w`, sha256: digest })).rejects.toMatchObject({ reason: 'disk_full' });
+  expect([server.requests.length, host.cacheFiles()]).toEqual([1, []]);
 });
 
 test('an unset variable is named', async () => {
