@@ -1,4 +1,5 @@
-// A large download beside `curl | tee | sha256sum`, and cache hits. Build first. Usage: node bench/inputs.js [MEGABYTES]
+// A large download beside `curl | tee | sha256sum`, and cache hits.
+// After a build: node bench/inputs.js [MEGABYTES [ROUNDS]]
 import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -13,7 +14,6 @@ import { promisify } from 'node:util';
 /** @typedef {{ downloadMs: number, addedBytes: number, fileHitMs: number, folderHitMs: number }} Sample */
 
 const BLOCK = randomBytes(1e6);
-const ROUNDS = 3;
 const HITS = 21;
 const FOLDER_FILES = 40;
 /** What the rest of a host worker takes. */
@@ -21,7 +21,7 @@ const WORKER_MB = 120;
 const execute = promisify(execFile);
 
 /** @returns {Promise<Row[]>} */
-export async function run(megabytes = 2000) {
+export async function run(megabytes = 2000, rounds = 3) {
   const dir = mkdtempSync(join(tmpdir(), 'showrunner-bench-'));
   const blocks = Array.from({ length: megabytes }, () => BLOCK);
   const digest = blocks.reduce((hash, block) => hash.update(block), createHash('sha256')).digest('hex');
@@ -34,7 +34,7 @@ export async function run(megabytes = 2000) {
   const samples = [];
   const peerMs = [];
   try {
-    for (let round = 0; round < ROUNDS; round++) {
+    for (let round = 0; round < rounds; round++) {
       const startMs = performance.now();
       const script = 'curl -sS --noproxy "*" "$0" | tee "$1" | sha256sum';
       const peer = await execute('sh', ['-c', script, url, join(dir, 'peer')]);
@@ -135,5 +135,5 @@ function median(values) {
 if (process.argv[1] === import.meta.filename) {
   const [first, dir = '', url = '', sha256 = ''] = process.argv.slice(2);
   if (first === '--host') console.log(JSON.stringify(await host(dir, url, sha256)));
-  else console.table(await run(first ? Number(first) : undefined));
+  else console.table(await run(...process.argv.slice(2).map(Number)));
 }

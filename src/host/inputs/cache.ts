@@ -234,7 +234,9 @@ export class Cache {
       // A download may start under the same name at any moment, so free the name before the slow part.
       const path = key.endsWith(PARTIAL_SUFFIX) ? this.temporaryPath() : instance.path;
       if (path !== instance.path) fs.renameSync(instance.path, path);
-      await Promise.all([rm(path, { force: true }), rm(instance.path + STAMP_SUFFIX, { force: true })]);
+      await rm(path, { force: true });
+      // Second, since a stamp may be written for as long as its file is there.
+      await rm(instance.path + STAMP_SUFFIX, { force: true });
     };
     return this.#chore(unlink());
   }
