@@ -50,7 +50,7 @@ export interface Prepared {
   paths: Record<string, string>;
   seen: Record<string, SeenInput>;
   /** Call once the episode's processes are dead, and before its folders are removed, or large files are hashed again. */
-  release(): Promise<void>;
+  release: () => Promise<void>;
 }
 
 interface Item {
