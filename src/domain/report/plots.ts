@@ -45,13 +45,15 @@ export function histogram(name: string, samples: Sample[], min: number, max: num
   const tallest = Math.max(...bins.map((bin) => bin.success + bin.failure + bin.unscored));
   const step = 380 / bins.length;
   const bars = bins.map((bin, at) => {
+    // Halved, as the distance between extreme values may overflow.
+    const edge = 2 * (min / 2 + at * (width / 2));
     let top = 130;
     return Object.entries(bin)
       .filter(([, count]) => count > 0)
       .map(([kind, count]) => {
         const height = Math.max(1, (120 * count) / tallest);
         top -= height;
-        return markup`<rect class="${kind}" x="${51 + at * step}" y="${top}" width="${step - 2}" height="${height}"><title>${kind}: ${count}, from ${figure(min + at * width)}</title></rect>`;
+        return markup`<rect class="${kind}" x="${51 + at * step}" y="${top}" width="${step - 2}" height="${height}"><title>${kind}: ${count}, from ${figure(edge)}</title></rect>`;
       });
   });
   return markup`<figure><figcaption>${name}</figcaption>

@@ -1,0 +1,119 @@
+import { parse } from 'csv-parse/sync';
+import { expect, test } from 'vitest';
+import { trialsCsv } from '../../../src/domain/report/csv.js';
+import { reportHtml } from '../../../src/domain/report/html.js';
+import { buildReport, reportSchema } from '../../../src/domain/report/report.js';
+import { reportText } from '../../../src/domain/report/text.js';
+import { rowsOf, sweepOf } from './rows.js';
+
+test('keeps errors and unscored trials out of the rate, and says so', () => {
+  const report = buildReport(sweepOf(`${'1'.repeat(81)}${'0'.repeat(182)}EEE??`).values(), { by: [] });
+  expect(reportSchema.parse(report)).toMatchObject({
+    trials: 265,
+    successes: 81,
+    unscored: 2,
+    errors: 3,
+    errorReasons: [{ reason: 'host_lost', count: 3 }],
+    rate: 81 / 263,
+  });
+  expect(reportText(report).split('\n').slice(0, 3)).toEqual([
+    '81 of 263 trials succeeded: 30.8% (95% interval 25.5% to 36.6%).',
+    'Not in the rate: 2 trials that gave no success value.',
+    'Not in the rate: 3 errors, with no verdict on the robot. Counted as failures, they would make it 30.5%.',
+  ]);
+});
+
+test.for(['', 'EE', '??'])('claims no rate for the sweep "%s"', (verdicts) => {
+  const report = buildReport(sweepOf(verdicts), { by: ['seed'] });
+  expect(reportSchema.parse(report)).toMatchObject({ rate: null, interval: [0, 1] });
+  expect(reportText(report)).toMatch(/^No trial/);
+});
+
+test('never rounds a rate up to 100%', () => {
+  expect(reportText(buildReport(sweepOf(`0${'1'.repeat(9999)}`), { by: [] }))).toContain(': >99.9% ');
+});
+
+test('summarises the finite numbers of trials that ran, nested ones too', () => {
+  const rows = rowsOf([
+    { metrics: { success: 1, steps: 10, reward: { total: -1 }, note: 'text' } },
+    { metrics: { steps: 20, reward: { total: null } } },
+    { metrics: { steps: NaN } },
+    { metrics: { steps: 999 }, error: 'timeout' },
+  ]);
+  expect(Object.entries(buildReport(rows, { by: [] }).metrics)).toMatchObject([
+    ['steps', { count: 2, mean: 15 }],
+    ['reward.total', { count: 1, mean: -1 }],
+  ]);
+});
+
+test('groups in natural order, by a parameter of any name', () => {
+  const values = ['run10', '10', '0.5', 'run2', '-3', '0.25', '1e-3', '10'];
+  const rows = rowsOf([{}, ...values.map((value) => ({ params: { constructor: value }, success: true }))]);
+  const { groups } = buildReport(rows, { by: ['constructor'] });
+  expect(groups.map(({ params }) => params.constructor)).toEqual([
+    '-3',
+    '1e-3',
+    '0.25',
+    '0.5',
+    '10',
+    'run2',
+    'run10',
+    null,
+  ]);
+  expect(groups.map(({ successes }) => successes)).toEqual([1, 1, 1, 1, 2, 1, 1, 0]);
+});
+
+test('refuses to group by a parameter that no trial has', () => {
+  expect(() => buildReport(sweepOf('10'), { by: ['sede'] })).toThrow('no trial has that parameter. Choose from: seed.');
+});
+
+test('in CSV, formulas stay text and numbers stay numbers', () => {
+  const params = { a: '=1+1', b: '-0.5', c: '-1+cmd', d: ' @x', e: '007', host: 'one, "two"\nthree' };
+  const rows = rowsOf([
+    { params, success: false, host: 'rig', metrics: { reward: -1e-7 } },
+    { metrics: { path: [1, 2] } },
+  ]);
+  const [first, second] = parse(trialsCsv(rows), { columns: true });
+  expect(Object.keys(params).map((name) => first[`param.${name}`])).toEqual([
+    "'=1+1",
+    '-0.5',
+    "'-1+cmd",
+    "' @x",
+    '007',
+    params.host,
+  ]);
+  expect(first).toMatchObject({ success: 'false', host: 'rig', 'metric.reward': '-1e-7' });
+  expect(second).toMatchObject({ point: '1', success: '', 'param.a': '', 'metric.path': '[1,2]' });
+});
+
+test("users' text stays text in the page and the terminal", () => {
+  const text = '"><script>\u001b[2J';
+  const rows = rowsOf([
+    { params: { [text]: text }, success: false, metrics: { [text]: 1 }, host: text, message: text },
+    { error: text, message: text },
+  ]);
+  const report = buildReport(rows, { by: [text] });
+  const page = reportHtml({ title: text, report, rows });
+  expect(page).not.toMatch(/<script|""|src=|href=/);
+  expect(page).toContain('<h1>&#34;&#62;&#60;script&#62;');
+  expect(reportText(report)).not.toContain('\u001b');
+});
+
+test("the page's histograms hold every trial, and the page stays small", () => {
+  const rows = rowsOf(
+    Array.from({ length: 3000 }, (_, seed) => ({
+      params: { seed: String(seed) },
+      success: seed % 3 > 0,
+      metrics: { whole: seed % 61, constant: 0.5, huge: (seed % 2 ? 1 : -1) * 1e308 },
+    })),
+  );
+  const page = reportHtml({ title: 'big', report: buildReport(rows, { by: ['seed'] }), rows });
+  const plotted = [...page.matchAll(/<title>(?:success|failure): (\d+)/g)].reduce(
+    (sum, [, count]) => sum + Number(count),
+    0,
+  );
+  expect(plotted).toBe(3 * 3000);
+  expect(page).not.toMatch(/NaN|Infinity/);
+  expect(page).toContain('The first 200 of 1000 rows are shown.');
+  expect(page.length).toBeLessThan(200_000);
+});
