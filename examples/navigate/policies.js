@@ -10,7 +10,7 @@ const TOP_SPEED = 0.5;
 const TOP_TURN = 2.5;
 
 export const policies = new Map([
-  ['careful', swerving({ withinMetres: 0.42, strength: 1.6 })],
+  ['careful', swerving({ withinMetres: 0.43, strength: 1.7 })],
   ['hasty', swerving({ withinMetres: 0.34, strength: 1.8 })],
 ]);
 
