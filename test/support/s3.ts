@@ -18,7 +18,11 @@ export async function startS3() {
     credentials: [{ accessKey, secretKey }],
     actions: ['Admin', 'Read', 'Write', 'List'],
   };
-  const dir = makeFolder({ 's3.json': JSON.stringify({ identities: [identity] }) });
+  const dir = makeFolder({
+    's3.json': JSON.stringify({ identities: [identity] }),
+    // A new master pauses between the volumes that it makes, and holds writes meanwhile.
+    'master.toml': '[master.volume_growth]\ncopy_1 = 1\n',
+  });
   const ports = await freePorts(
     ['s3', 'master', 'volume', 'filer'].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]),
   );
