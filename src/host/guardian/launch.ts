@@ -69,6 +69,8 @@ function explain(error: unknown, { command }: Launch): string {
     case 'ENOENT':
       return `${program} was not found (ENOENT). Check its path, PATH and, for a script, its #! line`;
     case 'EACCES':
+      // One closed folder on PATH turns "not found" into this error.
+      if (!program?.includes('/')) return `${program} was not found where this user may run it (EACCES). Check PATH`;
       return `${program} may not be run (EACCES). Check that it is an executable file, in folders that this user may enter`;
     case 'E2BIG':
       return 'its arguments and environment are too long (E2BIG). Pass large values in a file';

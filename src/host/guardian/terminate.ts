@@ -12,21 +12,24 @@ export interface Target {
 /** Asks the processes to end while `inGrace`, then kills them. Gives whether they went, and whom it signalled. */
 export async function terminate(target: Target, inGrace: () => boolean): Promise<{ gone: boolean; pids: number[] }> {
   const pids = new Set<number>();
-  const send = (signals: NodeJS.Signals[], thorough: boolean) => {
+  const find = (thorough: boolean) => {
     const processes = target.list(thorough);
     for (const { pid } of processes) pids.add(pid);
-    for (const signal of signals) for (const address of addressesOf(processes)) signalPid(address, signal);
+    return addressesOf(processes);
   };
 
   // Windows has no signal that a program could catch.
   if (process.platform !== 'win32' && inGrace() && !target.isGone()) {
-    // A stopped process acts on SIGTERM only once it is continued.
-    send(['SIGTERM', 'SIGCONT'], false);
+    const asked = find(false);
+    asked.forEach(askToEnd);
+    // One may have left its group between the listing and the signal. A newcomer may be cleaning up, and is spared.
+    const listedAgain = target.list(false).filter(({ pid }) => pids.has(pid));
+    for (const address of addressesOf(listedAgain)) if (!asked.has(address)) askToEnd(address);
     await until(() => target.isGone() || !inGrace());
   }
   const gone = await until((round) => {
     if (target.isGone()) return true;
-    send(['SIGKILL'], round % 4 === 3);
+    for (const address of find(round % 4 === 3)) signalPid(address, 'SIGKILL');
     return false;
   }, KILL_WAIT_MS);
   return { gone, pids: [...pids] };
@@ -46,6 +49,12 @@ export async function until(condition: (round: number) => boolean, limitMs = Inf
     await sleep(Math.min(50, 1 + waitedMs / 8));
   }
   return true;
+}
+
+function askToEnd(address: number): void {
+  signalPid(address, 'SIGTERM');
+  // A stopped process acts on it only once it is continued.
+  signalPid(address, 'SIGCONT');
 }
 
 /** A signal to a whole group also reaches what was forked since the listing. No group here holds a stranger. */

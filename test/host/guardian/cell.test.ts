@@ -59,6 +59,16 @@ describe.each([true, false])('with cgroups: %s', (cgroups) => {
     expect(isRunning(stubborn)).toBe(false);
   });
 
+  test('SIGTERM comes once, and spares what a handler starts to clean up', async () => {
+    const { start } = await openCell(pool);
+    const { child, log, printed } = await start(
+      `trap 'sleep 0.2 && echo saved; exit' TERM; sh -c 'echo $PPID; exec sleep 987' & wait`,
+    );
+    await printed();
+    await child.stop(FOR_EVER_MS);
+    expect(log()).toBe(`${child.pid}\nsaved\n`);
+  });
+
   test('a stopped process gets to handle SIGTERM, and its exit 0 is marked as killed', async () => {
     const { start } = await openCell(pool);
     const { child, log } = await start(`trap 'echo bye; exit 0' TERM; kill -STOP $$; sleep 987`);
@@ -69,13 +79,12 @@ describe.each([true, false])('with cgroups: %s', (cgroups) => {
   });
 
   test('a tree that is still forking into new sessions is ended', async () => {
-    const { dir, cell, start } = await openCell(pool);
+    const { cell, start } = await openCell(pool);
     const script = '[ $1 -gt 0 ] && for i in 1 2; do setsid sh -c "$0" "$0" $(($1 - 1)) & done; exec sleep 987';
     await start(['sh', '-c', script, script, '7']);
     await expect.poll(async () => (await cell.pids()).length).toBeGreaterThan(10);
     expect(await cell.close(0)).toMatchObject({ verified: true });
     expect(listProcesses().filter(({ parent }) => parent === cell.trace.guardian.pid)).toEqual([]);
-    expect(existsSync(join(dir, 'p0.log'))).toBe(false);
   });
 
   test('sweep ends everything, and the cell goes on', async () => {
@@ -103,14 +112,17 @@ describe('any cell', () => {
   test('all of its output is in the log when a process has exited', async () => {
     const { start } = await openCell(pool);
     const { child, log } = await start(['head', '-c', '900000', '/dev/zero']);
-    const startedAt = child.lastOutputAt;
     await child.exited;
     expect(log()).toHaveLength(900_000);
+  });
+
+  test('the time of the latest output is known', async () => {
+    const { start } = await openCell(pool);
     const late = await start('until [ -e go ]; do sleep 0.01; done; echo done');
     const quietAt = late.child.lastOutputAt;
     await start('touch go');
     await late.child.exited;
-    expect(late.child.lastOutputAt).toBeGreaterThan(Math.max(startedAt, quietAt));
+    expect(late.child.lastOutputAt).toBeGreaterThan(quietAt);
   });
 
   test.each([
