@@ -94,7 +94,7 @@ async function host(dir, url, sha256) {
   }));
   const folder = { sha256: keep(encodeListing(entries)).sha256, kind: 'folder', name: 'project' };
   // Only hits on the folder are timed, so its first fetch may come from memory.
-  const fetch = async (/** @type {string} */ address) => new Response(blobs.get(address.slice(-64)));
+  const fetch = async (/** @type {string} */ address) => new Response(Buffer.from(blobs.get(address.slice(-64)) ?? []));
   const transport = new Transport({ url: '', fetch });
   const inputs = await Inputs.open({
     dir,

@@ -4,7 +4,15 @@ import { codeOf, messageOf } from '../../domain/errors.js';
 import { VERSION } from '../../os/package.js';
 import { proxyFor } from './proxy.js';
 import { sha256Of } from './sink.js';
-import { extentOf, isTransientStatus, SourceError, type Source, type SourceRequest, type Version } from './source.js';
+import {
+  chunksOf,
+  extentOf,
+  isTransientStatus,
+  SourceError,
+  type Source,
+  type SourceRequest,
+  type Version,
+} from './source.js';
 
 type Headers = Record<string, string>;
 
@@ -62,7 +70,7 @@ export class Http {
       const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
       if (status === 200 || status === 206) {
         const extent = extentOf(status === 206 ? header('content-range') : undefined, header('content-length'));
-        return { ...extent, version: versionOf(header, place), chunks: body };
+        return { ...extent, version: versionOf(header, place), chunks: chunksOf(body) };
       }
       await body.dump({ limit: 65_536 });
       if (status === 304 && request.cached?.place === place) return 'unchanged';

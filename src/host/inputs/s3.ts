@@ -1,10 +1,11 @@
+import type { Readable } from 'node:stream';
 import type { S3Client } from '@aws-sdk/client-s3';
 import { messageOf } from '../../domain/errors.js';
 import { MAX_LISTING_ENTRIES } from '../../domain/listing.js';
 import { createS3Client } from '../../os/s3.js';
 import type { Http } from './http.js';
 import { sha256Of } from './sink.js';
-import { extentOf, isTransientStatus, SourceError, type Source } from './source.js';
+import { chunksOf, extentOf, isTransientStatus, SourceError, type Source } from './source.js';
 import { invalid } from './tree.js';
 
 export interface S3Object {
@@ -60,7 +61,7 @@ export class Bucket {
           if (ContentLength === 0 && (await this.list(`${key}/`, signal).catch(() => [])).length > 0) {
             throw new SourceError('it is a prefix', { transient: false, status: 404 });
           }
-          const chunks = Body as AsyncIterable<Uint8Array>;
+          const chunks = chunksOf(Body as Readable);
           return { ...extentOf(ContentRange, ContentLength), version: ETag ? { etag: ETag } : undefined, chunks };
         } catch (cause) {
           const error = explained(cause);

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { isTransient, type Transport } from '../../client/transport.js';
 import { readBlob } from '../../client/blobs.js';
 import { messageOf } from '../../domain/errors.js';
@@ -61,6 +62,17 @@ export function extentOf(
   const count = (text: string | number | undefined): number | undefined =>
     /^\d+$/.test(String(text)) ? Number(text) : undefined;
   return start ? { offset: Number(start), totalBytes: count(total) } : { offset: 0, totalBytes: count(length) };
+}
+
+/** A stream's own iterator drops what had arrived but was not yet read when the line was cut. */
+export async function* chunksOf(body: Readable): AsyncIterable<Uint8Array> {
+  try {
+    yield* body;
+  } catch (error) {
+    const rest = body.read() as Uint8Array | null;
+    if (rest) yield rest;
+    throw error;
+  }
 }
 
 export function blobSource(transport: Transport, sha256: string): Source {

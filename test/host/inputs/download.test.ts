@@ -93,7 +93,8 @@ test.for([{ when: 'with', declared: digest }, { when: 'without' }])(
     );
     const { path, seen } = await (await openHost()).get({ url: `${server.url}/w`, sha256: declared });
     expect([digestOf(path), seen.sha256]).toEqual([digest, digest]);
-    expect(server.requests.at(-1).range).toMatch(/^bytes=1\d{6}-$/);
+    const ranges = server.requests.slice(1).map(({ range }) => range);
+    expect(ranges).toEqual(Array.from({ length: 13 }, (_, cut) => `bytes=${(cut + 1) * 150_000}-`));
   },
 );
 
@@ -251,6 +252,12 @@ test('goes through the proxy, except to loopback', async () => {
 test('a file that cannot fit is refused before it is downloaded', async () => {
   const server = await serve((_, response) => response.writeHead(200, { 'content-length': 2 ** 52 }).flushHeaders());
   await expect((await openHost()).get(`${server.url}/w`)).rejects.toMatchObject({ reason: 'disk_full' });
+});
+
+test('a prefetch does not download what the episode could not reuse', async () => {
+  const [server, host] = [await serve((_, response) => response.end('no validator')), await openHost()];
+  await host.prefetch(`${server.url}/w`);
+  expect([server.requests.length, host.cacheFiles()]).toEqual([1, []]);
 });
 
 test('a disk that fills during a download fails it at once, and leaves nothing', async (context) => {
