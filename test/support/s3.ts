@@ -18,11 +18,7 @@ export async function startS3() {
     credentials: [{ accessKey, secretKey }],
     actions: ['Admin', 'Read', 'Write', 'List'],
   };
-  const dir = makeFolder({
-    's3.json': JSON.stringify({ identities: [identity] }),
-    // A new master pauses between the volumes that it makes, and holds writes meanwhile.
-    'master.toml': '[master.volume_growth]\ncopy_1 = 1\n',
-  });
+  const dir = makeFolder({ 's3.json': JSON.stringify({ identities: [identity] }) });
   const ports = await freePorts(
     ['s3', 'master', 'volume', 'filer'].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]),
   );
@@ -68,6 +64,8 @@ export async function startS3() {
   const deadline = Date.now() + 90_000;
   for (const command of [
     new CreateBucketCommand({ Bucket: bucket }),
+    new PutObjectCommand({ Bucket: bucket, Key: 'ready', Body: Buffer.alloc(4096) }),
+    // A new master takes one write, and then holds the next until it has warmed up, some 13 s later.
     new PutObjectCommand({ Bucket: bucket, Key: 'ready', Body: Buffer.alloc(4096) }),
     new DeleteObjectCommand({ Bucket: bucket, Key: 'ready' }),
   ]) {
