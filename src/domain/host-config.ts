@@ -51,6 +51,7 @@ export const hostConfigSchema = z.strictObject({
   setup: hookList(hostHookSchema).default([]).describe("Runs before every episode's own setup."),
   teardown: hookList(hostHookSchema).default([]).describe("Runs after every episode's own teardown."),
   containerEngine: is.filledText.optional().describe('Default: docker, or else podman.'),
+  cgroups: is.flag.default(true).describe('Use a cgroup for each guardian, where one is writable.'),
   lockDir: is.filledText.optional().describe('Where host and device locks live; may be shared between containers.'),
   cacheSize: is.byteSize.default(50 * 1024 ** 3).describe('The input cache evicts beyond this.'),
   extractLimit: is.byteSize.default(100 * 1024 ** 3).describe('The most that one archive may unpack to.'),

@@ -15,6 +15,7 @@ export const runtimeStatusSchema = z.object({
   name: z.string(),
   version: z.string().optional(),
   available: z.boolean(),
+  checking: z.boolean().optional().describe('Its first check is still under way.'),
   reason: z.string().optional(),
   profile: z.string().optional().describe('The profile hash of an episode that uses this runtime alone.'),
 });

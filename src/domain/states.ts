@@ -26,7 +26,6 @@ export const REASONS = [
   'reset',
   'spec_invalid',
   'refused',
-  'queue_timeout',
   'input_checksum',
   'input_invalid',
   'setup_failed',
@@ -43,6 +42,10 @@ export type Reason = (typeof REASONS)[number];
 
 export function isInfrastructure(reason: Reason): boolean {
   return (INFRASTRUCTURE_REASONS as readonly string[]).includes(reason);
+}
+
+export function isStop(reason: Reason): boolean {
+  return reason === 'stop_requested' || reason === 'cancelled' || reason === 'terminated';
 }
 
 /** Ends an episode with a stable reason. Thrown where the cause is understood. */

@@ -1,0 +1,78 @@
+import type { CommandReply, HostCommand } from '../domain/host-link.js';
+import type { Needs } from '../domain/needs.js';
+import type { EpisodeStatus, Outcome, Verdict } from '../domain/outcome.js';
+import type { Grant, Plan } from '../domain/plan.js';
+import type { SeenInput } from '../domain/record.js';
+import type { Spec } from '../domain/spec.js';
+import type { Reason } from '../domain/states.js';
+
+/** Steps heartbeat only so that a lost reply is noticed; the lease's heartbeat is the one that decides life. */
+export const STEP_HEARTBEAT_TIMEOUT_MS = 10_000;
+export const PRESENCE_TIMEOUT_MS = 10_000;
+
+export interface LeaseRequest {
+  spec: Spec;
+  needs: Needs;
+  attempt: number;
+  /** How many hosts have handed it back, which makes the next one wait longer for its devices. */
+  declines: number;
+  /** The sweep that it works for, if any. */
+  sweep: string | null;
+}
+
+export type LeaseResult = { declined: string } | { outcome: Outcome };
+
+/** On an admission queue. It runs for as long as the episode owns its devices. */
+export interface AdmissionActivities {
+  lease(request: LeaseRequest): Promise<LeaseResult>;
+}
+
+export type LeaseRef = Pick<Grant, 'token' | 'runId'>;
+
+/**
+ * On a host's step queue. All are repeatable: a repeat joins the work that the first call began. A step that ends the
+ * episode fails with the reason as its error type.
+ */
+export interface StepActivities {
+  download(lease: LeaseRef): Promise<Record<string, SeenInput>>;
+  startModels(lease: LeaseRef): Promise<void>;
+  launchScene(lease: LeaseRef): Promise<void>;
+  /** Null when the host does not know the lease. `cause` is used only if the episode has not ended by itself. */
+  cleanup(lease: LeaseRef, cause: { reason: Reason; message: string }): Promise<Outcome | null>;
+  /** Returns warnings. */
+  upload(lease: LeaseRef): Promise<string[]>;
+}
+
+/** On a host's step queue too. */
+export interface HostActivities {
+  /** Heartbeats the host's report, and returns when the worker leaves cleanly. */
+  presence(instance: string): Promise<void>;
+  obey(command: HostCommand): Promise<CommandReply>;
+}
+
+/** On the control queue, beside the store. */
+export interface ControlActivities {
+  /** Checks a spec that was started straight from a Temporal SDK. `problem` says why it cannot run. */
+  accept(id: string, spec: unknown): Promise<{ spec: Spec; plan: Plan; problem?: string }>;
+  /** What an earlier run of this workflow left in the store. */
+  recall(id: string): Promise<{ ended: boolean; grant: Grant | null }>;
+  record(id: string, status: EpisodeStatus): Promise<void>;
+}
+
+/**
+ * The workflow's running commentary, which keeps the store's live view current at no cost in history. It is repeated
+ * on every replay, so the store heals itself; `revision` lets it ignore what is old.
+ */
+export interface LiveView {
+  opened(spec: Spec, plan: Plan): void;
+  changed(revision: number, status: EpisodeStatus, grant: Grant | null): void;
+}
+
+/** What the store last heard of an episode whose workflow closed without a record. */
+export interface Remains {
+  id: string;
+  status: EpisodeStatus;
+  grant: Grant | null;
+  disconnectMs: number;
+  cause: Verdict;
+}
