@@ -1,0 +1,112 @@
+import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import { condition, workflowInfo } from '@temporalio/workflow';
+import type { EpisodeStatus, Verdict } from '../domain/outcome.js';
+import type { Grant, Plan } from '../domain/plan.js';
+import type { Spec } from '../domain/spec.js';
+import { isInfrastructure, isStop, type Reason } from '../domain/states.js';
+import { Leasing, type Lease } from './lease.js';
+import { control, localControl, onHost } from './proxies.js';
+import { cleanup, upload } from './release.js';
+import { listenForStop, type Stop } from './stop.js';
+import { Story, type Ending } from './story.js';
+import { Task } from './task.js';
+
+const RESET: Verdict = {
+  reason: 'reset',
+  message: 'The workflow was reset in Temporal, and a scene never runs twice.',
+};
+
+/** Runs one episode. The API passes the `plan` that it worked out; anyone else passes the spec alone. */
+export async function episode(spec: unknown, plan?: Plan): Promise<EpisodeStatus> {
+  const { workflowId: id } = workflowInfo();
+  const stop = listenForStop();
+  // Cancellation is one more way to ask for a stop, so that nothing can skip the cleanup or the record.
+  const status = await CancellationScope.nonCancellable(async () => {
+    const accepted = plan ? { spec: spec as Spec, plan, problem: undefined } : await localControl.accept(id, spec);
+    const story = new Story(accepted.spec, accepted.plan);
+    const { problem } = accepted;
+    const ended = story.end(problem ? { reason: 'spec_invalid', message: problem } : await runAttempts(story, stop));
+    await control(`Record: ${ended.state} (${ended.reason})`).record(id, ended);
+    return ended;
+  });
+  if (status.reason === 'cancelled') throw new CancelledFailure(status.message ?? undefined);
+  if (status.state === 'failed') throw ApplicationFailure.nonRetryable(status.message, status.reason, status);
+  return status;
+}
+
+async function runAttempts(story: Story, stop: Stop): Promise<Ending> {
+  const leasing = new Leasing(story, stop);
+  for (;;) {
+    const lease = await leasing.acquire();
+    if (!('grant' in lease)) return lease;
+    const ending = (await endAfterReset(story, lease)) ?? (await runAttempt(story, lease, stop));
+    if (ending && (stop.request || !deservesRetry(story, ending.reason))) return ending;
+    story.requeue(ending);
+  }
+}
+
+/** Returns nothing if the lease ended before any step reached the host. */
+async function runAttempt(story: Story, { grant, activity }: Lease, stop: Stop): Promise<Ending | undefined> {
+  story.granted(grant);
+  const steps = new Task(() => runSteps(story, grant));
+  await condition(() => steps.over || activity.over || Boolean(stop.request));
+  steps.cancel();
+
+  story.enter('releasing');
+  const wasReset = errorType(steps.error) === RESET.reason;
+  const lost: Verdict = { reason: 'host_lost', message: `Contact with ${grant.host} was lost.` };
+  const cause = stop.request ?? (wasReset ? RESET : lost);
+  const outcome = await cleanup(grant, activity, cause, story.plan.disconnectMs);
+  activity.cancel();
+  if (!outcome.began && !stop.request && !wasReset) return undefined;
+  // The host that found its lease gone cannot know why; the workflow does.
+  const overruled = (!outcome.committed && stop.request) || (wasReset && outcome.reason === 'host_lost' && RESET);
+  const ending = { ...outcome, ...(overruled && { ...overruled, culprit: undefined }) };
+
+  if (!outcome.hasUploads) return ending;
+  story.enter('uploading');
+  return { ...ending, warnings: [...outcome.warnings, ...(await upload(grant))] };
+}
+
+async function runSteps(story: Story, { host, token, runId, steps }: Grant): Promise<void> {
+  const lease = { token, runId };
+  if (steps.download) {
+    story.enter('downloading');
+    story.status.inputs = await onHost(host, 'Fetch and verify the inputs').download(lease);
+  }
+  if (steps.startModels) {
+    story.enter('starting');
+    await onHost(host, 'Run the setup and start the models').startModels(lease);
+  }
+  story.enter('running');
+  await onHost(host, 'Run the scene').launchScene(lease);
+}
+
+/**
+ * A reset can wipe an earlier grant from the history, so the store is asked. The run id is read from the grant: the
+ * workflow's own would differ when the history from before the reset is replayed.
+ */
+async function endAfterReset(story: Story, { grant, activity }: Lease): Promise<Ending | undefined> {
+  const { workflowId, firstExecutionRunId } = workflowInfo();
+  if (grant.runId === firstExecutionRunId) return undefined;
+  const { ended, grant: earlier } = await control('Look for a run from before the reset').recall(workflowId);
+  if (!ended && (!earlier || earlier.runId === grant.runId)) return undefined;
+  const unused = await cleanup(grant, activity, RESET, story.plan.disconnectMs);
+  story.granted(earlier ?? grant);
+  if (ended || !earlier) return { ...unused, ...RESET };
+  const outcome = await cleanup(earlier, { over: true }, RESET, story.plan.disconnectMs);
+  const warnings = [...outcome.warnings, ...(outcome.hasUploads ? await upload(earlier) : [])];
+  return { ...outcome, ...(outcome.reason === 'host_lost' && RESET), warnings };
+}
+
+function deservesRetry({ plan: { retry }, status }: Story, reason: Reason): boolean {
+  if (!retry || status.attempt > retry.times) return false;
+  if (retry.on === 'infrastructure') return isInfrastructure(reason);
+  return !isStop(reason) && !['completed', 'reset', 'spec_invalid', 'refused'].includes(reason);
+}
+
+function errorType(error: unknown): string | undefined {
+  return error instanceof ActivityFailure && error.cause instanceof ApplicationFailure
+    ? (error.cause.type ?? undefined)
+    : undefined;
+}

@@ -1,0 +1,4 @@
+export { episode } from './episode.js';
+export { episodeRemains } from './episode-remains.js';
+export { host } from './host.js';
+export { hostCommand } from './host-command.js';

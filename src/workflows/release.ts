@@ -1,0 +1,44 @@
+import type { LeaseResult } from '../contract/activities.js';
+import type { Outcome, Verdict } from '../domain/outcome.js';
+import type { Grant } from '../domain/plan.js';
+import { onHost } from './proxies.js';
+import type { Task } from './task.js';
+
+/**
+ * Has the host end everything and prove it. While the lease lives, the host may only be out of reach, so this keeps
+ * asking; once the lease is over it asks one last time, since the journal may hold a finished result.
+ */
+export async function cleanup(
+  grant: Grant,
+  lease: Pick<Task<LeaseResult>, 'over' | 'value'>,
+  cause: Verdict,
+  disconnectMs: number,
+): Promise<Outcome> {
+  const { host, token, runId } = grant;
+  const lastCallMs = Math.min(10_000, Math.max(3000, disconnectMs));
+  for (let lastCall = false; !lastCall;) {
+    lastCall = lease.over;
+    const scheduleToStartTimeout = lastCall ? lastCallMs : Math.max(lastCallMs, Math.ceil(disconnectMs / 10));
+    const steps = onHost(host, 'End all processes and prove the release', { scheduleToStartTimeout });
+    const outcome = await steps
+      .cleanup({ token, runId }, { reason: cause.reason, message: cause.message })
+      .catch(() => undefined);
+    if (outcome) return outcome;
+    if (lease.value && 'outcome' in lease.value) return lease.value.outcome;
+    if (outcome === null) return unproven(cause, `${host} has no trace of the lease.`);
+  }
+  return unproven(cause, `${host} did not answer. Its guardian kills the episode by itself, but no receipt has come.`);
+}
+
+/** Returns warnings: a failed upload never changes the verdict, and the host goes on trying by itself. */
+export function upload({ host, token, runId }: Grant): Promise<string[]> {
+  return onHost(host, 'Upload logs and outputs', { scheduleToStartTimeout: '15s' })
+    .upload({ token, runId })
+    .catch(() => [`${host} went away during the upload, which resumes when it is back.`]);
+}
+
+function unproven({ reason, message }: Verdict, problem: string): Outcome {
+  const at = new Date().toISOString();
+  const release = { verified: false, at, method: 'none', killed: 0, devices: [], problems: [problem] };
+  return { reason, message, release, warnings: [], began: true, committed: false, hasUploads: false };
+}

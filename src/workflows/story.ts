@@ -1,0 +1,92 @@
+import { defineQuery, proxySinks, setHandler, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { Sinks } from '@temporalio/workflow';
+import type { LiveView } from '../contract/activities.js';
+import { ATTRIBUTE, STATUS_QUERY } from '../contract/names.js';
+import { queuedStatus, type EpisodeStatus, type Verdict } from '../domain/outcome.js';
+import type { Grant, Plan } from '../domain/plan.js';
+import type { Receipt } from '../domain/record.js';
+import type { Spec } from '../domain/spec.js';
+import { isStop, type EndState, type Reason, type State } from '../domain/states.js';
+
+const { live } = proxySinks<Sinks & { live: LiveView }>();
+
+/** How an attempt ended. `release` is absent when no device was granted. */
+export interface Ending extends Verdict {
+  release?: Receipt;
+  warnings?: string[];
+}
+
+/** An episode's status as it unfolds, told to the store, to queries and to Temporal's search. */
+export class Story {
+  status: EpisodeStatus;
+  #grant: Grant | null = null;
+  #revision = 0;
+
+  constructor(
+    readonly spec: Spec,
+    readonly plan: Plan,
+  ) {
+    this.status = queuedStatus(plan.createdAt);
+    setHandler(defineQuery<EpisodeStatus>(STATUS_QUERY), () => this.status);
+    live.opened(spec, plan);
+    // The API sets these as it starts the workflow; other starters may not.
+    if (!workflowInfo().typedSearchAttributes.get({ name: ATTRIBUTE.state, type: 'KEYWORD' })) this.#index();
+  }
+
+  granted(grant: Grant): void {
+    const { host, hardware, profile } = grant;
+    this.#grant = grant;
+    Object.assign(this.status, { host, hardware, profile, devices: hardware.map((device) => device.index) });
+  }
+
+  enter(state: State): void {
+    this.status.state = state;
+    this.status.timeline.push({ state, at: new Date().toISOString() });
+    live.changed(++this.#revision, structuredCopy(this.status), this.#grant);
+    this.#index();
+  }
+
+  /** Back to the queue: for a new attempt after `failed`, or for the same one if nothing had begun. */
+  requeue(failed?: Ending): void {
+    const { attempt, host, timeline, earlierAttempts } = this.status;
+    if (failed)
+      earlierAttempts.push({ host, reason: failed.reason, message: failed.message, release: failed.release ?? null });
+    this.status = { ...queuedStatus(''), attempt: failed ? attempt + 1 : attempt, timeline, earlierAttempts };
+    this.enter('queued');
+  }
+
+  /** The store hears of the end from the `record` activity alone, so that it is told once, durably. */
+  end(ending: Ending): EpisodeStatus {
+    this.status = endedStatus(this.status, ending);
+    this.#index();
+    return this.status;
+  }
+
+  #index(): void {
+    if (!this.plan.searchable) return;
+    const keyword = (name: string, value: string | null) => ({ key: { name, type: 'KEYWORD' as const }, value });
+    upsertSearchAttributes([
+      keyword(ATTRIBUTE.state, this.status.state),
+      keyword(ATTRIBUTE.host, this.status.host),
+      keyword(ATTRIBUTE.name, this.plan.name),
+    ]);
+  }
+}
+
+export function endedStatus(status: EpisodeStatus, ending: Ending): EpisodeStatus {
+  const { reason, message, result = null, trials = null, culprit = null, release = null, warnings = [] } = ending;
+  const state = endStateOf(reason);
+  const endedAt = new Date().toISOString();
+  const timeline = [...status.timeline, { state, at: endedAt }];
+  return { ...status, state, reason, message, result, trials, culprit, release, warnings, endedAt, timeline };
+}
+
+function endStateOf(reason: Reason): EndState {
+  if (reason === 'completed') return 'succeeded';
+  return isStop(reason) ? 'stopped' : 'failed';
+}
+
+/** A sink's arguments are read after the workflow task, by when the status may have moved on. */
+function structuredCopy<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T;
+}
