@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { open, readFile, rename, rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { chmod, lstat, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../domain/errors.js';
 
@@ -60,4 +60,20 @@ export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undef
 export async function readJson<T>(path: string): Promise<T | undefined> {
   const text = await unlessMissing(readFile(path, 'utf8'));
   return text === undefined ? undefined : (JSON.parse(text) as T);
+}
+
+/** Removes a folder, also where a program has made parts of it read-only, as Go's module cache does. */
+export async function removeTree(path: string): Promise<void> {
+  try {
+    await rm(path, { recursive: true, force: true });
+  } catch {
+    await unlockFolders(path);
+    await rm(path, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function unlockFolders(path: string): Promise<void> {
+  if (!(await unlessMissing(lstat(path)))?.isDirectory()) return;
+  await chmod(path, 0o700);
+  for (const name of await readdir(path)) await unlockFolders(join(path, name));
 }

@@ -26,7 +26,7 @@ export interface Entry {
 }
 
 /** A proof with its two halves kept apart, since either may be settled later. */
-export interface Findings extends Omit<Proof, 'verified' | 'problems'> {
+export interface Findings extends Omit<Proof, 'verified' | 'unprovable' | 'problems'> {
   /** Absent once the processes are proven gone. */
   processProblem?: string;
   outsiderProblems: string[];
@@ -34,7 +34,8 @@ export interface Findings extends Omit<Proof, 'verified' | 'problems'> {
 
 export function proofOf({ processProblem, outsiderProblems, ...facts }: Findings): Proof {
   const problems = [...(processProblem ? [processProblem] : []), ...outsiderProblems];
-  return { verified: problems.length === 0, ...facts, problems };
+  const unprovable = processProblem !== undefined && facts.found === 0 && outsiderProblems.length === 0;
+  return { verified: problems.length === 0, ...facts, unprovable, problems };
 }
 
 export function startLedger(trace: CellTrace): void {

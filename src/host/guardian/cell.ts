@@ -64,6 +64,8 @@ export interface Proof {
   pids: number[];
   /** How many of its processes are still visibly alive. */
   found: number;
+  /** Nothing was seen to be left, but nothing can prove it either, so waiting will not help. */
+  unprovable: boolean;
   /** By process name, as far as they are known. */
   exits: Record<string, Exit>;
   problems: string[];

@@ -39,6 +39,10 @@ export class Runtime {
     this.#contents = new Contents(definition, options.config.dir);
   }
 
+  get checking(): boolean {
+    return this.#startProblem === UNCHECKED;
+  }
+
   get problem(): string | undefined {
     // Without activation its launcher is not found either, which is not the cause.
     if (this.definition.conda && !this.#activation) return this.#startProblem;

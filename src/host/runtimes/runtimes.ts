@@ -39,8 +39,9 @@ export class Runtimes {
   }
 
   status(): RuntimeStatus[] {
-    return [...this.#runtimes].map(([key, { problem }]) => ({
+    return [...this.#runtimes].map(([key, { problem, checking }]) => ({
       ...splitRuntimeKey(key),
+      ...(checking && { checking }),
       ...(problem ? { available: false, reason: problem } : { available: true, profile: this.#profile([key]) }),
     }));
   }

@@ -1,0 +1,58 @@
+import type { CommandReply, HostCommand } from '../domain/host-link.js';
+import { formatBytes } from '../domain/units.js';
+import type { Host } from './host.js';
+import type { ServerLink } from './server-link.js';
+
+/** Carries out an operator's command. */
+export async function obey(host: Host, link: ServerLink, command: HostCommand): Promise<CommandReply> {
+  const { outbox, inputs, workspaces } = host.services;
+  switch (command.verb) {
+    case 'drain':
+      host.setDrained(true);
+      return { findings: [`It takes no new episode; ${host.leases.live.size} still running.`] };
+    case 'resume':
+      host.setDrained(false);
+      return {
+        findings: [
+          host.leaving.aborted ? 'Its worker is shutting down, so it stays drained.' : 'It takes episodes again.',
+        ],
+      };
+    case 'reconcile':
+      return { findings: await reconcile(host, command.force) };
+    case 'gc': {
+      const { dryRun } = command;
+      const cache = await inputs.gc({ dryRun });
+      const kept = await outbox.gc({ dryRun, removed: (ids) => link.removed(ids) });
+      const findings = [
+        `${cache.entries} cached inputs, ${formatBytes(cache.freedBytes)}.`,
+        `${kept.entries} kept outputs of removed episodes, ${formatBytes(kept.freedBytes)}.`,
+      ];
+      return { findings, freedBytes: cache.freedBytes + kept.freedBytes };
+    }
+    case 'removeWorkspace':
+      if (host.allocator.isInUse(command.name)) throw new Error(`An episode is using workspace ${command.name}.`);
+      await workspaces.remove(command.name);
+      await host.look();
+      return { findings: [`Workspace ${command.name} is removed.`] };
+    case 'export':
+      await outbox.export(command);
+      return { findings: [`${command.path} is uploaded.`] };
+  }
+}
+
+async function reconcile(host: Host, force: boolean): Promise<string[]> {
+  const findings = await host.leases.quarantine.recheck(force ? 'all' : 'unprovable');
+  await Promise.all([host.look(), host.services.runtimes.check()]);
+  const { devices, runtimes } = host.report();
+  const because = (reason?: string): string => (reason ? `: ${reason.replace(/\.$/, '')}.` : '.');
+  return [
+    ...findings,
+    ...devices
+      .filter(({ state }) => state !== 'quarantined')
+      .map(({ index, state, reason }) => `Device ${index} is ${state}${because(reason)}`),
+    ...runtimes.map(
+      ({ name, available, reason }) =>
+        `Runtime ${name} is ${available ? 'available' : 'unavailable'}${because(reason)}`,
+    ),
+  ];
+}

@@ -1,0 +1,35 @@
+import { readFileSync, statSync } from 'node:fs';
+import { messageOf } from '../../domain/errors.js';
+import { MAX_RESULT_BYTES, parseResult } from '../../domain/result.js';
+import { formatBytes } from '../../domain/units.js';
+import type { Evidence } from '../../domain/verdict.js';
+
+/**
+ * Reads the scene's result, unless it was written after `notAfter` (epoch milliseconds). Synchronous, so that a caller
+ * can read it and begin a kill with nothing in between.
+ */
+export function readResultFile(path: string, secrets: string[], notAfter = Infinity): Evidence['file'] {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats || stats.mtimeMs > notAfter) return undefined;
+    if (!stats.isFile()) return { invalid: 'The result at $EPISODE_RESULT is not an ordinary file.' };
+    if (stats.size > MAX_RESULT_BYTES) {
+      return { invalid: `The result has ${formatBytes(stats.size)}; the limit is ${formatBytes(MAX_RESULT_BYTES)}.` };
+    }
+    return { result: redact(parseResult(readFileSync(path)), secrets) };
+  } catch (error) {
+    return { invalid: redact(`The result at $EPISODE_RESULT is not valid: ${messageOf(error)}`, secrets) };
+  }
+}
+
+/** A copy of plain data with the secrets' values blanked out of every text in it. */
+export function redact<T>(value: T, secrets: string[]): T {
+  const hidden = secrets.filter(Boolean);
+  if (hidden.length === 0) return value;
+  const blank = (text: string): string => hidden.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+  // These hold our own codes, which a very short secret must not spoil.
+  const codes = ['outcome', 'reason'];
+  return JSON.parse(JSON.stringify(value), (key, item: unknown) =>
+    typeof item === 'string' && !codes.includes(key) ? blank(item) : item,
+  ) as T;
+}

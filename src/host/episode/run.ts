@@ -1,0 +1,129 @@
+import { codeOf, messageOf } from '../../domain/errors.js';
+import type { Verdict } from '../../domain/outcome.js';
+import type { SeenInput } from '../../domain/record.js';
+import { EpisodeError } from '../../domain/states.js';
+import { formatBytes, formatDuration, limitMs } from '../../domain/units.js';
+import { UnsetVariableError } from '../../domain/variables.js';
+import { verdictOf } from '../../domain/verdict.js';
+import { pause, withSignal } from '../../os/abort.js';
+import { resolveSecrets } from '../config.js';
+import { runSetup, runTeardown } from './hooks.js';
+import { saveTrials } from './judgement.js';
+import { Models } from './models.js';
+import { runScene } from './scene.js';
+import { publishFacts, type Stage } from './stage.js';
+import { episodeVariables, pathVariables } from './variables.js';
+
+/** A scene whose model dies often crashes a moment before the model's exit is heard of. */
+const MODEL_DEATH_WINDOW_MS = 100;
+
+export interface RunEvents {
+  onProgress: (fraction: number) => void;
+  onKill: (at: number) => void;
+}
+
+/** The work of one attempt: its steps, and their undoing. Who owns the devices is the lease's business. */
+export class EpisodeRun {
+  readonly #controller = new AbortController();
+  readonly #models: Models;
+  #releaseInputs?: () => Promise<void>;
+  #setupBegan = false;
+  /** Set by the scene's judgement, or else by the first cause given to `interrupt`. */
+  verdict?: Verdict;
+
+  constructor(
+    readonly stage: Stage,
+    private readonly events: RunEvents,
+  ) {
+    this.#models = new Models(stage, (error) => this.interrupt(error));
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  /** Makes the step under way give up, and every later one refuse. The first cause stands. */
+  interrupt(cause: unknown): void {
+    if (this.signal.aborted) return;
+    const error = asEpisodeError(cause);
+    this.verdict ??= verdictOf(error);
+    this.#controller.abort(error);
+  }
+
+  async prepare(): Promise<void> {
+    const { services, spec, folders } = this.stage;
+    this.stage.secrets = await resolveSecrets(services.config, services.env, spec.secrets);
+    if (spec.workspace) await services.workspaces.begin(spec.workspace, folders.dir, this.signal);
+  }
+
+  async download(): Promise<Record<string, SeenInput>> {
+    const { services, spec, folders, facts, secrets } = this.stage;
+    let doneBytes = 0;
+    const ms = limitMs(spec.timeouts.download);
+    const error = (): Error =>
+      new EpisodeError(
+        'timeout',
+        `The inputs did not arrive within ${formatDuration(ms ?? 0)} (timeouts.download); ${formatBytes(doneBytes)} did.`,
+      );
+    const prepared = await withSignal(this.signal, { ms, error }, (signal) =>
+      services.inputs.prepare({
+        spec,
+        workdir: folders.workdir,
+        inputsDir: folders.inputs,
+        variables: pathVariables(spec, episodeVariables(facts, folders.episodeFile)),
+        secrets,
+        signal,
+        onProgress: (done, total) => {
+          doneBytes = done;
+          if (total) this.events.onProgress(done / total);
+        },
+      }),
+    );
+    this.#releaseInputs = () => prepared.release();
+    facts.inputs = prepared.paths;
+    return prepared.seen;
+  }
+
+  async startModels(): Promise<void> {
+    await this.#models.assignPorts();
+    publishFacts(this.stage);
+    this.#setupBegan = true;
+    await runSetup(this.stage, this.signal);
+    await this.#models.start(this.signal);
+  }
+
+  async launchScene(): Promise<void> {
+    const { stage, signal } = this;
+    if (!this.#setupBegan) publishFacts(stage);
+    this.#setupBegan = true;
+    const { verdict, trials, warnings } = await runScene(stage, { signal, onKill: this.events.onKill });
+    const crashed = verdict.reason === 'scene_failed' && !signal.aborted;
+    if (crashed && Object.keys(stage.spec.models).length > 0) await pause(MODEL_DEATH_WINDOW_MS, signal);
+    const modelDeath = crashed && this.verdict?.reason === 'model_exited' ? this.verdict : undefined;
+    this.verdict = { ...verdict, ...modelDeath };
+    const unsaved = await saveTrials(stage.folders, trials, Object.values(stage.secrets));
+    for (const warning of [...warnings, ...unsaved]) stage.warn(warning);
+  }
+
+  /** Call once no step is under way. The scene is gone by then; the models follow, and the teardown comes last. */
+  async strike(): Promise<void> {
+    await this.#models.stop();
+    if (this.#setupBegan) await runTeardown(this.stage);
+  }
+
+  /** Call once every process is dead, since the cache then checks what they did to its files. */
+  async releaseInputs(): Promise<void> {
+    await this.#releaseInputs?.();
+  }
+}
+
+export function asEpisodeError(cause: unknown): EpisodeError {
+  if (cause instanceof EpisodeError) return cause;
+  if (cause instanceof UnsetVariableError) return new EpisodeError('spec_invalid', cause.message, { cause });
+  const full = ['ENOSPC', 'EDQUOT'].includes(codeOf(cause) ?? '');
+  return new EpisodeError(
+    full ? 'disk_full' : 'host_error',
+    `${full ? "The host's disk is full" : 'The host failed'}: ${messageOf(cause)}`,
+    { cause },
+  );
+}

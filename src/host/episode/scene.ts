@@ -1,0 +1,149 @@
+import { statSync } from 'node:fs';
+import { EpisodeError } from '../../domain/states.js';
+import { sceneLimitMs } from '../../domain/timeouts.js';
+import { durationMs, formatDuration, limitMs } from '../../domain/units.js';
+import { describeExit, ProcessError } from '../../domain/verdict.js';
+import { pause, untilAborted, withSignal } from '../../os/abort.js';
+import { freePort } from '../../os/ports.js';
+import { planRanks } from '../devices/ranks.js';
+import type { Child, Exit } from '../guardian/cell.js';
+import { watchLog } from '../results/pattern.js';
+import { logFileOf } from './folders.js';
+import { judgeScene, type Judgement } from './judgement.js';
+import { readResultFile } from './result-file.js';
+import { culpritOf, devicesOf, start, type Role, type Stage } from './stage.js';
+
+const WATCH_INTERVAL_MS = 100;
+
+interface Rank extends Role {
+  rank?: number;
+  device?: number;
+}
+
+interface Running extends Rank {
+  child: Child;
+  exit?: Exit;
+}
+
+export interface SceneOptions {
+  /** Aborting it with an `EpisodeError` ends the scene for that cause. */
+  signal: AbortSignal;
+  variables?: Record<string, string>;
+  /** Hears that a kill is about to begin, after which nothing that the scene writes counts. */
+  onKill?: (at: number) => void;
+}
+
+/** Runs the scene, or its gang of ranks, to its end. Resolves once it is gone, and rejects only if it cannot be judged. */
+export async function runScene(stage: Stage, { signal: parent, variables, onKill }: SceneOptions): Promise<Judgement> {
+  const { spec, folders } = stage;
+  const launchedAt = Date.now();
+  const gang: Running[] = [];
+  const ms = sceneLimitMs(spec.timeouts.scene, spec.params);
+  const error = (): Error =>
+    new EpisodeError('timeout', `The scene did not finish within ${formatDuration(ms ?? 0)} (timeouts.scene).`);
+  let upset: EpisodeError | undefined;
+  try {
+    await withSignal(parent, { ms, error }, async (signal, abort) => {
+      for (const rank of await ranksOf(stage)) {
+        signal.throwIfAborted();
+        gang.push({ ...rank, child: await start(stage, { ...rank, variables: { ...variables, ...rank.variables } }) });
+      }
+      for (const watcher of watchersOf(stage, gang, signal)) watcher.catch(abort);
+      await untilAborted(Promise.all(gang.map((member) => awaitSuccess(stage, member))), signal);
+    });
+  } catch (cause) {
+    if (!(cause instanceof EpisodeError)) throw cause;
+    upset = cause;
+  }
+
+  // If the guardian has ended the cell by itself, its kill began earlier than ours would.
+  const notAfter = gang.some(({ exit }) => exit?.killed) ? (await stage.cell.ended).killBeganAt : Infinity;
+  const file = readResultFile(folders.result, Object.values(stage.secrets), notAfter);
+  if (upset) onKill?.(Math.min(notAfter, Date.now()));
+  const graceMs = durationMs(spec.timeouts.stop);
+  await Promise.allSettled(gang.toReversed().map(({ child }) => child.stop(graceMs)));
+  return judgeScene(stage, { file, upset, names: gang.map(({ name }) => name), launchedAt });
+}
+
+async function ranksOf(stage: Stage): Promise<Rank[]> {
+  const { scene } = stage.spec;
+  const role = { reason: 'scene_failed', process: scene } as const;
+  if (scene.ranks === undefined) return [{ ...role, name: 'scene', label: 'The scene' }];
+  const ranks = await planRanks({
+    scene,
+    devices: devicesOf(stage, scene),
+    masterPort: await freePort(),
+    dir: stage.folders.privateDir,
+    episodeId: stage.facts.id,
+  });
+  return ranks.map((rank) => ({ ...role, ...rank, name: `scene.${rank.rank}`, label: `Rank ${rank.rank}` }));
+}
+
+async function awaitSuccess(stage: Stage, member: Running): Promise<void> {
+  const exit = (member.exit = await member.child.exited);
+  // We have not begun a kill while this is awaited, so the cell has ended, and the lease will say why.
+  if (exit.killed) await new Promise(() => undefined);
+  if (exit.exitCode !== 0) throw await blame(stage, member, 'scene_failed', describeExit(exit));
+}
+
+/** Each rejects when it has seen a cause to end the scene. */
+function watchersOf(stage: Stage, gang: Running[], signal: AbortSignal): Promise<void>[] {
+  const { failOn: pattern } = stage.spec.scene;
+  const failures = (pattern === undefined ? [] : gang).map(async (member) => {
+    const line = await watchLog({ file: logFileOf(stage.folders, member.name), pattern: pattern ?? '', signal });
+    throw await blame(stage, member, 'scene_failed', `printed "${line.slice(0, 300)}", which matches failOn`);
+  });
+  return [watchProgress(stage, gang, signal), ...failures];
+}
+
+async function watchProgress(stage: Stage, gang: Running[], signal: AbortSignal): Promise<void> {
+  const { folders, spec } = stage;
+  const silenceMs = limitMs(spec.timeouts.silence) ?? Infinity;
+  const exitMs = durationMs(spec.timeouts.exit);
+  const resultChanged = changeDetector(folders.result);
+  const eventsChanged = changeDetector(folders.events);
+  let [eventAt, doneAt] = [0, Infinity];
+  for (await pause(WATCH_INTERVAL_MS, signal); !signal.aborted; await pause(WATCH_INTERVAL_MS, signal)) {
+    const now = performance.now();
+    // An invalid result may be half written, so it is judged only at exit.
+    if (doneAt === Infinity && resultChanged() && 'result' in (readResultFile(folders.result, []) ?? {})) doneAt = now;
+    if (now - doneAt >= exitMs) {
+      throw new EpisodeError(
+        'timeout',
+        `It was still running ${formatDuration(exitMs)} later (timeouts.exit), and was killed.`,
+      );
+    }
+    // Ranks share one events file, so in a gang it vouches for none of them.
+    if (silenceMs < Infinity && gang.length === 1 && eventsChanged()) eventAt = now;
+    const quietest = gang.filter(({ exit }) => !exit).sort((a, b) => a.child.lastOutputAt - b.child.lastOutputAt)[0];
+    if (quietest && doneAt === Infinity && now - Math.max(eventAt, quietest.child.lastOutputAt) > silenceMs) {
+      const reason = gang.length === 1 ? 'timeout' : 'scene_failed';
+      throw await blame(stage, quietest, reason, `wrote nothing for ${formatDuration(silenceMs)} (timeouts.silence)`);
+    }
+  }
+}
+
+function changeDetector(path: string): () => boolean {
+  let last = '';
+  return () => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    const before = last;
+    last = stats ? `${stats.size} ${stats.mtimeMs}` : '';
+    return last !== before;
+  };
+}
+
+async function blame(
+  stage: Stage,
+  member: Running,
+  reason: 'scene_failed' | 'timeout',
+  what: string,
+): Promise<ProcessError> {
+  const { label, rank, device, child, exit } = member;
+  const where = rank === undefined ? '' : ` (${device === undefined ? '' : `device ${device}, `}pid ${child.pid})`;
+  return new ProcessError(reason, `${label}${where} ${what}.`, {
+    ...(await culpritOf(stage.folders, child, exit)),
+    rank,
+    device,
+  });
+}

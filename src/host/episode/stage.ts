@@ -1,0 +1,110 @@
+import { writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { messageOf } from '../../domain/errors.js';
+import type { ProcessSpec } from '../../domain/process-spec.js';
+import type { Culprit, GrantedDevice } from '../../domain/record.js';
+import type { Spec } from '../../domain/spec.js';
+import { EpisodeError, type Reason } from '../../domain/states.js';
+import { describeExit, ProcessError } from '../../domain/verdict.js';
+import { deviceVariables } from '../devices/visibility.js';
+import type { Cell, Child, Exit, Launch } from '../guardian/cell.js';
+import { logTail } from '../results/tail.js';
+import type { Services } from '../services.js';
+import { logFileOf, type Folders } from './folders.js';
+import { episodeVariables, SDK_DIR, type Facts } from './variables.js';
+
+const MAX_LOG_TAIL_BYTES = 4 * 1024 ** 2;
+
+/** Where an episode's processes run, and all that is needed to start one. */
+export interface Stage {
+  services: Services;
+  /** With the host's runtimes applied. */
+  spec: Spec;
+  cell: Cell;
+  folders: Folders;
+  facts: Facts;
+  hardware: GrantedDevice[];
+  secrets: Record<string, string>;
+  warn: (warning: string) => void;
+}
+
+/** A process to start. `label` names it in a sentence, and `reason` is the episode's if it cannot start. */
+export interface Role {
+  name: string;
+  label: string;
+  reason: Reason;
+  process: ProcessSpec;
+  variables?: Record<string, string>;
+}
+
+export function publishFacts({ facts, folders }: Stage): void {
+  writeFileSync(folders.episodeFile, JSON.stringify(facts, null, 2));
+}
+
+export function devicesOf({ hardware }: Stage, process: ProcessSpec): GrantedDevice[] {
+  return (process.devices ?? [...hardware.keys()]).map((position) => {
+    const device = hardware[position];
+    if (!device)
+      throw new EpisodeError('spec_invalid', `There is no device ${position}: the episode has ${hardware.length}.`);
+    return device;
+  });
+}
+
+export function launchOf(stage: Stage, process: ProcessSpec, extra: Record<string, string> = {}): Launch {
+  const { services, spec, facts, folders, secrets } = stage;
+  const variables = {
+    ...secrets,
+    ...episodeVariables(facts, folders.episodeFile),
+    ...deviceVariables(devicesOf(stage, process)),
+    ...extra,
+  };
+  const launch = services.runtimes.launchOf({ process, specEnv: spec.env, variables, workdir: folders.workdir });
+  for (const [name, folder] of [
+    ['PYTHONPATH', 'python'],
+    ['NODE_PATH', 'node'],
+  ] as const) {
+    launch.env[name] = [launch.env[name], join(SDK_DIR, folder)].filter(Boolean).join(delimiter);
+  }
+  return launch;
+}
+
+export async function start(
+  stage: Stage,
+  role: Role,
+  launch = launchOf(stage, role.process, role.variables),
+): Promise<Child> {
+  const { logLimit } = stage.services.config;
+  const tailBytes = Math.min(MAX_LOG_TAIL_BYTES, Math.floor(logLimit / 4));
+  try {
+    const child = await stage.cell.spawn({
+      ...launch,
+      name: role.name,
+      logFile: logFileOf(stage.folders, role.name),
+      logLimit: { headBytes: logLimit - tailBytes, tailBytes },
+      redact: Object.values(stage.secrets),
+    });
+    void child.exited.then(() => child.logError && stage.warn(`Part of log ${role.name} is lost: ${child.logError}.`));
+    return child;
+  } catch (error) {
+    throw new ProcessError(role.reason, `${role.label} could not start: ${messageOf(error)}`, { process: role.name });
+  }
+}
+
+export async function culpritOf(
+  folders: Folders,
+  { name, pid }: { name: string; pid?: number },
+  exit?: Exit,
+): Promise<Culprit> {
+  const tail = await logTail(logFileOf(folders, name));
+  return { process: name, pid, exitCode: exit?.exitCode, signal: exit?.signal, logTail: tail || undefined };
+}
+
+/** The error for a process that ended when it should not have, as in "Model policy exited with code 3 WHEN." */
+export async function exitError(stage: Stage, role: Role, child: Child, when = ''): Promise<ProcessError> {
+  const exit = await child.exited;
+  return new ProcessError(
+    role.reason,
+    `${role.label} ${describeExit(exit)}${when}.`,
+    await culpritOf(stage.folders, child, exit),
+  );
+}

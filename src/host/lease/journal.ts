@@ -1,0 +1,107 @@
+import { mkdirSync } from 'node:fs';
+import { readdir, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { UsageError } from '../../domain/errors.js';
+import type { Outcome, Verdict } from '../../domain/outcome.js';
+import type { Spec } from '../../domain/spec.js';
+import { removeTree, unlessMissing, writeAtomic } from '../../os/files.js';
+import type { Baseline } from '../devices/inventory.js';
+import type { Folders } from '../episode/folders.js';
+import type { CellTrace } from '../guardian/cell.js';
+import type { Parcel } from '../outbox/outbox.js';
+
+export const JOURNAL_VERSION = 1;
+
+/** All that a later worker needs in order to finish a lease. On disk before anything of the episode starts. */
+export interface Entry {
+  version: typeof JOURNAL_VERSION;
+  token: string;
+  episodeId: string;
+  /** Base64. Lets a later worker end the lease's activity at once. */
+  taskToken: string;
+  /** Epoch milliseconds. */
+  leasedAt: number;
+  spec: Spec;
+  devices: number[];
+  baseline: Baseline;
+  cells: CellTrace[];
+  folders: Folders;
+  parcel: Parcel;
+  /** When the worker began to kill a running scene. */
+  killBeganAt?: number;
+  /** Written when a teardown that may take a while begins, or a workspace is about to be committed. */
+  verdict?: Verdict;
+  outcome?: Outcome;
+  /** Its quarantine is over, perhaps by an operator's word rather than by proof. */
+  lifted?: boolean;
+}
+
+/** One file per lease, replaced whole. Each lease also has a folder, named by its token. */
+export class Journal {
+  readonly #entries: string;
+  readonly #episodes: string;
+  readonly #writes = new Map<string, Promise<void>>();
+
+  constructor(hostDir: string) {
+    this.#entries = join(hostDir, 'journal');
+    this.#episodes = join(hostDir, 'episodes');
+    for (const dir of [this.#entries, this.#episodes]) mkdirSync(dir, { recursive: true, mode: 0o700 });
+  }
+
+  dirOf(token: string): string {
+    return join(this.#episodes, token);
+  }
+
+  /** Writes of one entry land in the order of their calls. */
+  write(entry: Entry): Promise<void> {
+    const text = JSON.stringify(entry);
+    return this.#inTurn(entry.token, () => writeAtomic(this.#fileOf(entry.token), text, { mode: 0o600 }));
+  }
+
+  /** The entry goes first: a folder without one is known to be rubbish, but not the other way round. */
+  async remove(token: string): Promise<void> {
+    await this.#inTurn(token, () => rm(this.#fileOf(token), { force: true }));
+    await removeTree(this.dirOf(token));
+  }
+
+  /** `torn` are the tokens of entries that cannot be read, and `strays` those of folders that have no entry. */
+  async read(): Promise<{ entries: Entry[]; torn: string[]; strays: string[] }> {
+    const [entries, torn]: [Entry[], string[]] = [[], []];
+    const tokens = new Set<string>();
+    for (const file of await readdir(this.#entries)) {
+      if (file.endsWith('.tmp')) await rm(join(this.#entries, file), { force: true });
+      if (!file.endsWith('.json')) continue;
+      const token = file.slice(0, -'.json'.length);
+      const entry = parseEntry(await unlessMissing(readFile(this.#fileOf(token), 'utf8')));
+      if (entry && entry.version > JOURNAL_VERSION) {
+        throw new UsageError(`${this.#fileOf(token)} was written by a newer Showrunner. Upgrade this one.`);
+      }
+      tokens.add(token);
+      if (entry?.token === token) entries.push(entry);
+      else torn.push(token);
+    }
+    return { entries, torn, strays: (await readdir(this.#episodes)).filter((token) => !tokens.has(token)) };
+  }
+
+  #fileOf(token: string): string {
+    return join(this.#entries, `${token}.json`);
+  }
+
+  #inTurn(token: string, work: () => Promise<void>): Promise<void> {
+    const turn = (this.#writes.get(token) ?? Promise.resolve()).then(work, work);
+    this.#writes.set(token, turn);
+    const forget = (): void => {
+      if (this.#writes.get(token) === turn) this.#writes.delete(token);
+    };
+    turn.then(forget, forget);
+    return turn;
+  }
+}
+
+function parseEntry(text = ''): Entry | undefined {
+  try {
+    return (JSON.parse(text) as Entry | null) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,254 @@
+import { randomBytes } from 'node:crypto';
+import { runtimesOf, type Needs } from '../../domain/needs.js';
+import type { Outcome, Verdict } from '../../domain/outcome.js';
+import type { Grant } from '../../domain/plan.js';
+import type { Receipt, SeenInput } from '../../domain/record.js';
+import type { Spec } from '../../domain/spec.js';
+import { EpisodeError, isStop } from '../../domain/states.js';
+import { durationMs, formatDuration } from '../../domain/units.js';
+import { after } from '../../os/abort.js';
+import { bootClockMs } from '../../os/boot-clock.js';
+import { makeFolders } from '../episode/folders.js';
+import { redact } from '../episode/result-file.js';
+import { EpisodeRun } from '../episode/run.js';
+import type { Proof } from '../guardian/cell.js';
+import { freeDiskBytes } from '../machine.js';
+import type { Shipment } from '../outbox/outbox.js';
+import type { Services } from '../services.js';
+import { JOURNAL_VERSION, type Entry } from './journal.js';
+import { closeLease } from './release.js';
+import { setUp, type Setting } from './setting.js';
+
+/** A step whose reply was lost is repeated within this time, so only then is the control worker taken to be away. */
+const STEP_REPEAT_MS = 15_000;
+const FULL_DISK_BYTES = 1024 ** 2;
+const MAX_WARNINGS = 50;
+
+export interface Order {
+  episodeId: string;
+  attempt: number;
+  taskToken: string;
+  spec: Spec;
+  needs: Needs;
+  declines: number;
+  sweep: string | null;
+}
+
+export interface LeaseEvents {
+  onProgress: (fraction: number) => void;
+  onReceipt: (entry: Entry, receipt: Receipt) => void;
+}
+
+type StepName = 'download' | 'startModels' | 'launchScene';
+
+/** One episode's ownership of some devices. However it ends, it ends with a kill, a receipt and a journalled outcome. */
+export class Lease {
+  readonly shipment: Shipment;
+  /** Never rejects. */
+  readonly finished: Promise<Outcome>;
+  readonly run: EpisodeRun;
+  readonly #steps = new Map<StepName, Promise<unknown>>();
+  readonly #warnings = new Set<string>();
+  readonly #prepared: Promise<void>;
+  readonly #disconnectMs: number;
+  #cancelIdle?: () => void;
+  #stopped = false;
+
+  /** Throws, holding nothing, when the devices turn out not to be free after all. */
+  static async open(services: Services, order: Order, devices: number[], events: LeaseEvents): Promise<Lease> {
+    const token = randomBytes(8).toString('hex');
+    const setting = setUp(services, order, devices, services.journal.dirOf(token));
+    const { folders, spec, parcel } = setting;
+    try {
+      const baseline = await services.inventory.baseline(devices);
+      makeFolders(folders);
+      const locks = devices.flatMap((index) => services.inventory.lockFile(index) ?? []);
+      const cell = await services.guardians.open({
+        dir: folders.dir,
+        locks,
+        deadline: bootClockMs() + durationMs(spec.timeouts.disconnect),
+      });
+      const { episodeId, taskToken } = order;
+      const entry = {
+        version: JOURNAL_VERSION,
+        token,
+        episodeId,
+        taskToken,
+        leasedAt: Date.now(),
+        spec,
+        devices,
+        baseline,
+        cells: [cell.trace],
+        folders,
+        parcel,
+      } satisfies Entry;
+      return new Lease(services, entry, { ...setting, cell }, events);
+    } catch (error) {
+      await services.journal.remove(token);
+      throw error;
+    }
+  }
+
+  private constructor(
+    private readonly services: Services,
+    readonly entry: Entry,
+    private readonly setting: Setting & Pick<EpisodeRun['stage'], 'cell'>,
+    private readonly events: LeaseEvents,
+  ) {
+    const { spec, cell, folders, facts, hardware, refusal } = setting;
+    this.#disconnectMs = durationMs(spec.timeouts.disconnect);
+    this.shipment = services.outbox.open(entry.parcel);
+    const stage = {
+      services,
+      spec,
+      cell,
+      folders,
+      facts,
+      hardware,
+      secrets: {},
+      warn: (warning: string) => this.warn(warning),
+    };
+    this.run = new EpisodeRun(stage, {
+      onProgress: events.onProgress,
+      onKill: (at) => this.#note({ killBeganAt: at }),
+    });
+
+    // The journal is written while the grant travels to the workflow and back. Every step waits for it.
+    this.#prepared = services.journal.write(entry).then(async () => {
+      if (refusal) throw refusal;
+      await Promise.all([this.run.prepare(), this.shipment.begin()]);
+      this.shipment.redact(Object.values(this.run.stage.secrets));
+    });
+    this.#prepared.catch(() => undefined);
+
+    const interrupted = new Promise((resolve) => this.run.signal.addEventListener('abort', resolve));
+    this.finished = interrupted.then(() => this.#finish());
+    void cell.ended.then((proof) => this.run.interrupt(lossOf(proof, this.#disconnectMs)));
+    this.#awaitNextStep();
+  }
+
+  get offer(): Omit<Grant, 'host' | 'runId' | 'activityId'> {
+    const { spec, hardware, steps, refusal } = this.setting;
+    return {
+      token: this.entry.token,
+      hardware,
+      steps,
+      profile: this.services.runtimes.profileOf(refusal ? [] : runtimesOf(spec)),
+    };
+  }
+
+  /** Call when the server has acknowledged a heartbeat that was sent at `sentAt`, on the boot clock. */
+  renew(sentAt: number): void {
+    this.run.stage.cell.renew(sentAt + this.#disconnectMs);
+  }
+
+  download(): Promise<Record<string, SeenInput>> {
+    return this.#step('download', () => this.run.download());
+  }
+
+  startModels(): Promise<void> {
+    return this.#step('startModels', () => this.run.startModels());
+  }
+
+  launchScene(): Promise<void> {
+    return this.#step('launchScene', async () => {
+      await this.run.launchScene();
+      const { reason, message } = this.#verdict();
+      if (reason !== 'completed') throw new EpisodeError(reason, message);
+      // Tear down at once: models never wait on a control worker that may be down.
+      this.run.interrupt(new EpisodeError(reason, message));
+    });
+  }
+
+  /** Repeatable. The cause counts only if the episode has not ended already. */
+  end(cause: EpisodeError): Promise<Outcome> {
+    this.#stopped ||= isStop(cause.reason);
+    this.run.interrupt(cause);
+    return this.finished;
+  }
+
+  warn(warning: string): void {
+    if (this.#warnings.size < MAX_WARNINGS) this.#warnings.add(warning);
+  }
+
+  /** Runs each step once, however often it is asked for, and none after the end has begun. */
+  #step<T>(name: StepName, work: () => Promise<T>): Promise<T> {
+    const known = this.#steps.get(name) as Promise<T> | undefined;
+    if (known) return known;
+    if (this.run.signal.aborted) return Promise.reject(this.#failure());
+    this.#cancelIdle?.();
+    const step = this.#prepared
+      .then(() => this.run.signal.throwIfAborted())
+      .then(work)
+      .catch((error: unknown) => {
+        this.run.interrupt(error);
+        throw this.#failure();
+      })
+      .finally(() => this.#awaitNextStep());
+    this.#steps.set(name, step);
+    return step;
+  }
+
+  #awaitNextStep(): void {
+    if (this.run.signal.aborted) return;
+    const waitMs = this.#disconnectMs + STEP_REPEAT_MS;
+    const message = `The next step did not reach the host within ${formatDuration(waitMs)}.`;
+    this.#cancelIdle = after(waitMs, () => this.run.interrupt(new EpisodeError('host_lost', message)));
+  }
+
+  async #finish(): Promise<Outcome> {
+    const { services, entry, run } = this;
+    const { spec, cell, secrets } = run.stage;
+    const logError = (error: unknown): void =>
+      services.log.error({ err: error, episode: entry.episodeId }, 'teardown failed');
+    this.#cancelIdle?.();
+    await Promise.allSettled([this.#prepared, ...this.#steps.values()]);
+    const verdict = await this.#withFullDisk(this.#verdict());
+    if (this.setting.steps.startModels || spec.teardown.length > 0) this.#note({ verdict });
+    await run.strike().catch(logError);
+    const proof = await cell.close(durationMs(spec.timeouts.stop));
+    await run.releaseInputs().catch(logError);
+    return closeLease(services, {
+      entry,
+      shipment: this.shipment,
+      proofs: [proof],
+      verdict,
+      warnings: redact([...this.#warnings], Object.values(secrets)),
+      began: this.#steps.size > 0,
+      mayCommit: () => !this.#stopped,
+      onReceipt: (receipt) => this.events.onReceipt(entry, receipt),
+    });
+  }
+
+  #verdict(): Verdict {
+    const { verdict = { reason: 'host_error', message: 'The episode ended without a cause.' }, stage } = this.run;
+    return redact(verdict, Object.values(stage.secrets));
+  }
+
+  #failure(): EpisodeError {
+    const { reason, message } = this.#verdict();
+    return new EpisodeError(reason, message);
+  }
+
+  /** Programs report a full disk in countless ways, or not at all, so look for ourselves. */
+  async #withFullDisk(verdict: Verdict): Promise<Verdict> {
+    if (!verdict.culprit || verdict.reason === 'timeout') return verdict;
+    const { dir, workdir } = this.entry.folders;
+    const free = await Promise.all([dir, workdir].map((folder) => freeDiskBytes(folder).catch(() => Infinity)));
+    if (Math.min(...free) >= FULL_DISK_BYTES) return verdict;
+    return { ...verdict, reason: 'disk_full', message: `The host's disk is full. ${verdict.message}` };
+  }
+
+  /** For a later worker, should this one die in the teardown. Nothing waits for it: the kill comes first. */
+  #note(facts: Partial<Entry>): void {
+    this.services.journal.write(Object.assign(this.entry, facts)).catch(() => undefined);
+  }
+}
+
+function lossOf({ cause }: Proof, disconnectMs: number): EpisodeError {
+  const why =
+    cause === 'deadline'
+      ? `The host had no contact with the server for ${formatDuration(disconnectMs)} (timeouts.disconnect)`
+      : "The episode's guardian was ended";
+  return new EpisodeError('host_lost', `${why}, so the episode was killed.`);
+}

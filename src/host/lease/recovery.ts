@@ -1,0 +1,77 @@
+import type { Outcome, Verdict } from '../../domain/outcome.js';
+import type { Receipt } from '../../domain/record.js';
+import { EpisodeError } from '../../domain/states.js';
+import { describeExit, ProcessError, verdictOf } from '../../domain/verdict.js';
+import { resolveSecrets } from '../config.js';
+import { judgeScene, saveTrials } from '../episode/judgement.js';
+import { readResultFile, redact } from '../episode/result-file.js';
+import { culpritOf } from '../episode/stage.js';
+import { factsOf } from '../episode/variables.js';
+import type { Proof } from '../guardian/cell.js';
+import { recoverCell } from '../guardian/recover.js';
+import type { Shipment } from '../outbox/outbox.js';
+import type { Services } from '../services.js';
+import type { Entry } from './journal.js';
+import { closeLease } from './release.js';
+
+/** Finishes a lease that an earlier worker left open. Nothing of it is resumed, but a finished scene keeps its result. */
+export async function recoverLease(
+  services: Services,
+  entry: Entry,
+  shipment: Shipment,
+  onReceipt: (receipt: Receipt) => void,
+): Promise<Outcome> {
+  const proofs = await Promise.all(entry.cells.map((trace) => recoverCell(trace)));
+  const secrets = Object.values(
+    await resolveSecrets(services.config, services.env, entry.spec.secrets).catch(() => ({})),
+  );
+  shipment.redact(secrets);
+  const { verdict, warnings } = entry.verdict
+    ? { verdict: entry.verdict, warnings: [] }
+    : await judgeRemains(entry, proofs, secrets);
+  if (entry.spec.teardown.length > 0) warnings.push('The worker died, so the teardown may not have run.');
+  return closeLease(services, {
+    entry,
+    shipment,
+    proofs,
+    verdict,
+    warnings,
+    began: true,
+    mayCommit: () => true,
+    onReceipt,
+  });
+}
+
+async function judgeRemains(
+  entry: Entry,
+  proofs: Proof[],
+  secrets: string[],
+): Promise<{ verdict: Verdict; warnings: string[] }> {
+  const { episodeId, spec, folders, devices, leasedAt, killBeganAt = Infinity } = entry;
+  const how = proofs.some((proof) => proof.cause === 'reboot') ? 'The host was restarted' : "The host's worker died";
+  const lost = new EpisodeError('host_lost', `${how} while the episode ran.`);
+  const file = readResultFile(folders.result, [], Math.min(killBeganAt, ...proofs.map((proof) => proof.killBeganAt)));
+  const exits = proofs.flatMap((proof) => Object.entries(proof.exits)).filter(([name]) => /^scene(\.\d+)?$/.test(name));
+  if (!file && exits.length === 0) return { verdict: verdictOf(lost), warnings: [] };
+
+  const { ranks = 1, devices: seen = devices } = spec.scene;
+  const ended = exits.filter(([, exit]) => !exit.killed);
+  const [crashed, exit] = ended.find(([, { exitCode }]) => exitCode !== 0) ?? [];
+  const complete = killBeganAt === Infinity && ended.length === (ranks === 'per-device' ? seen.length : ranks);
+  const crash =
+    crashed &&
+    exit &&
+    new ProcessError(
+      'scene_failed',
+      `The scene ${describeExit(exit)}.`,
+      await culpritOf(folders, { name: crashed }, exit),
+    );
+  const upset = crash || (complete ? undefined : lost);
+  const names = exits.length > 0 ? exits.map(([name]) => name) : ['scene'];
+  const facts = factsOf(episodeId, spec, folders, devices);
+  const { verdict, warnings, trials } = await judgeScene(
+    { spec, folders, facts },
+    { file, upset, names, launchedAt: leasedAt },
+  );
+  return redact({ verdict, warnings: [...warnings, ...(await saveTrials(folders, trials, secrets))] }, secrets);
+}

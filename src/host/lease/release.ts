@@ -1,0 +1,66 @@
+import { messageOf } from '../../domain/errors.js';
+import type { Outcome, Verdict } from '../../domain/outcome.js';
+import type { DeviceRelease, Receipt } from '../../domain/record.js';
+import type { Proof } from '../guardian/cell.js';
+import type { Shipment } from '../outbox/outbox.js';
+import type { Services } from '../services.js';
+import type { Entry } from './journal.js';
+
+export interface Closing {
+  entry: Entry;
+  shipment: Shipment;
+  proofs: Proof[];
+  verdict: Verdict;
+  warnings: string[];
+  began: boolean;
+  /** Asked at the last moment, since a stop may still arrive. */
+  mayCommit: () => boolean;
+  /** Hears the receipt as soon as the devices can be handed on. */
+  onReceipt: (receipt: Receipt) => void;
+}
+
+/** From the guardian's proof to the journalled outcome: the same for a live lease and for one found after a crash. */
+export async function closeLease(services: Services, closing: Closing): Promise<Outcome> {
+  const { inventory, journal, workspaces } = services;
+  const { entry, shipment, proofs, verdict, warnings, began } = closing;
+  const warn = (what: string) => (error: unknown) => void warnings.push(`${what}: ${messageOf(error)}`);
+
+  const pids = proofs.flatMap((proof) => proof.pids);
+  const [devices] = await Promise.all([
+    inventory.verify({ indices: entry.devices, baseline: entry.baseline, pids, patient: true }),
+    // Before the release: the next episode may overwrite a shared folder.
+    shipment.claim().catch(warn('The outputs could not be set aside')),
+  ]);
+  const release = receiptOf(proofs, devices);
+  closing.onReceipt(release);
+
+  const { workspace } = entry.spec;
+  const committed = workspace !== undefined && verdict.reason === 'completed' && closing.mayCommit();
+  if (workspace)
+    await workspaces.settle(workspace, entry.folders.dir, committed).catch(warn('The workspace could not be settled'));
+
+  const hasUploads = !(await shipment.isEmpty().catch(() => false));
+  entry.outcome = { ...verdict, warnings, release, began, committed, hasUploads };
+  // On a full disk the outcome must still be reported.
+  await journal
+    .write(entry)
+    .catch((error: unknown) => services.log.error({ err: error, episode: entry.episodeId }, 'outcome not journalled'));
+  return entry.outcome;
+}
+
+export function receiptOf(proofs: Proof[], devices: DeviceRelease[]): Receipt {
+  const problems = [
+    ...proofs
+      .filter((proof) => !proof.verified)
+      .flatMap((proof) => (proof.problems.length > 0 ? proof.problems : ['Processes may be left.'])),
+    ...devices.filter((device) => !device.clean).map((device) => `Device ${device.index}: ${device.problem}`),
+  ];
+  return {
+    verified: problems.length === 0,
+    at: new Date().toISOString(),
+    method: [...new Set(proofs.map((proof) => proof.method))].join(', '),
+    killed: proofs.reduce((sum, proof) => sum + proof.killed, 0),
+    devices,
+    problems,
+  };
+}

@@ -1,0 +1,60 @@
+import type { Grant } from '../../domain/plan.js';
+import type { GrantedDevice } from '../../domain/record.js';
+import type { Spec } from '../../domain/spec.js';
+import type { EpisodeError } from '../../domain/states.js';
+import { expand } from '../../domain/variables.js';
+import { foldersIn, type Folders } from '../episode/folders.js';
+import { asEpisodeError } from '../episode/run.js';
+import { earlyVariables, factsOf, type Facts } from '../episode/variables.js';
+import { resolveHostPath } from '../inputs/host-path.js';
+import type { Parcel } from '../outbox/outbox.js';
+import type { Services } from '../services.js';
+
+/** A spec, placed on this host. */
+export interface Setting {
+  spec: Spec;
+  folders: Folders;
+  facts: Facts;
+  hardware: GrantedDevice[];
+  parcel: Parcel;
+  steps: Grant['steps'];
+  /** Why this host cannot run it. The lease is granted all the same, so that the episode ends with this cause. */
+  refusal?: EpisodeError;
+}
+
+export function setUp(
+  { config, runtimes, inventory, workspaces }: Services,
+  { episodeId, attempt, spec: submitted }: { episodeId: string; attempt: number; spec: Spec },
+  devices: number[],
+  dir: string,
+): Setting {
+  const hardware = inventory.devices.filter((device) => devices.includes(device.index));
+  const place = (spec: Spec, folders: Folders, outputs: string[], keep: string[]) => {
+    const { workdir, shared, privateDir } = folders;
+    const facts = factsOf(episodeId, spec, folders, devices, spec.workspace && workspaces.pathOf(spec.workspace));
+    return {
+      spec,
+      folders,
+      facts,
+      hardware,
+      parcel: { episodeId, attempt, dir, workdir, shared, privateDir, outputs, keep },
+    };
+  };
+  try {
+    const spec = runtimes.resolve(submitted);
+    const variables = earlyVariables(episodeId, spec);
+    const workdir = typeof spec.workdir === 'object' ? spec.workdir : undefined;
+    const shared = workdir && 'host' in workdir ? resolveHostPath(config, workdir, variables) : undefined;
+    // The outbox resolves a leading $EPISODE_DIR itself, so that a folder's name is never read as a glob.
+    const globs = (patterns: string[]): string[] =>
+      patterns.map((pattern) => expand(pattern, { ...variables, EPISODE_DIR: '$EPISODE_DIR', EPISODE_WORKDIR: '.' }));
+    const steps = {
+      download: Object.keys(spec.inputs).length > 0 || (workdir !== undefined && !shared),
+      startModels: Object.keys(spec.models).length + spec.setup.length + config.setup.length > 0,
+    };
+    return { ...place(spec, foldersIn(dir, shared), globs(spec.outputs), globs(spec.keep)), steps };
+  } catch (error) {
+    const steps = { download: false, startModels: false };
+    return { ...place(submitted, foldersIn(dir), [], []), steps, refusal: asEpisodeError(error) };
+  }
+}

@@ -1,0 +1,80 @@
+import type { Outcome } from '../../domain/outcome.js';
+import type { Receipt } from '../../domain/record.js';
+import { pause } from '../../os/abort.js';
+import type { Shipment } from '../outbox/outbox.js';
+import type { Journal, Entry } from './journal.js';
+
+/** The workflow normally asks for the upload, after the next episode has started. If it is gone, go ahead anyway. */
+const UPLOAD_UNASKED_MS = 2000;
+
+/** A workflow that has not asked for its cleanup and upload by then is gone, or out of reach. */
+const STEPS_EXPECTED_MS = 10_000;
+
+/** Gets an outcome to whoever still listens, however long that takes. */
+export type Report = (entry: Entry, outcome: Outcome) => Promise<void>;
+
+/** A finished lease's loose ends. Its journal entry stays until it is reported, uploaded and out of quarantine. */
+export class Settlement {
+  readonly #asked = new AbortController();
+  #delivery?: ReturnType<Shipment['deliver']>;
+  #cleanupServed = false;
+  #uploadServed = false;
+  #reported = false;
+  #uploading = false;
+  readonly #since = performance.now();
+
+  constructor(
+    readonly outcome: Outcome,
+    private readonly shipment: Shipment,
+  ) {}
+
+  /** The workflow has nothing more to ask of this host. */
+  get served(): boolean {
+    if (!this.#uploading && performance.now() - this.#since > STEPS_EXPECTED_MS) return true;
+    return (
+      this.#reported &&
+      (!this.outcome.began || (this.#cleanupServed && (this.#uploadServed || !this.outcome.hasUploads)))
+    );
+  }
+
+  cleanup(): Outcome {
+    this.#cleanupServed = true;
+    return this.outcome;
+  }
+
+  async upload(): Promise<string[]> {
+    this.#asked.abort();
+    this.#uploading = true;
+    const { deferred, warnings } = await this.#deliver();
+    this.#uploading = false;
+    this.#uploadServed = true;
+    return deferred && warnings.length === 0 ? ['The upload is deferred, and resumes by itself.'] : warnings;
+  }
+
+  async conclude(
+    entry: Entry,
+    journal: Journal,
+    report: Report,
+    lifted: Promise<Receipt> | undefined,
+    closed: AbortSignal,
+  ): Promise<void> {
+    const delivered = pause(UPLOAD_UNASKED_MS, this.#asked.signal).then(async () => {
+      if (!closed.aborted) await this.#deliver();
+      return this.shipment.delivered;
+    });
+    await report(entry, this.outcome);
+    this.#reported = true;
+    if (lifted) {
+      entry.outcome = { ...this.outcome, release: await lifted };
+      entry.lifted = true;
+      await journal.write(entry);
+      await report(entry, entry.outcome);
+    }
+    await delivered;
+    await journal.remove(entry.token);
+  }
+
+  #deliver(): ReturnType<Shipment['deliver']> {
+    return (this.#delivery ??= this.shipment.deliver());
+  }
+}

@@ -1,0 +1,64 @@
+import { isTransient, route, type Transport } from '../client/transport.js';
+import { messageOf } from '../domain/errors.js';
+import type { HostClaim, LateReport, Outlook, OutlookRequest, Welcome } from '../domain/host-link.js';
+import { pause, withSignal } from '../os/abort.js';
+import type { Logger } from '../os/log.js';
+
+const PROGRESS_INTERVAL_MS = 500;
+/** Longer than the server holds a request open, so that only a dead link reaches it. */
+const REQUEST_LIMIT = { ms: 40_000, error: () => new NoAnswerError('The server did not answer.') };
+
+class NoAnswerError extends Error {}
+
+/** A worker's calls to the server's HTTP API, other than for bulk data. */
+export class ServerLink {
+  readonly #reporting = new Set<string>();
+
+  constructor(
+    readonly transport: Transport,
+    private readonly log: Logger,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  claim(hostId: string, claim: HostClaim): Promise<Welcome> {
+    return this.#persistently(route`/v1/hosts/${hostId}/claim`, claim, 'warn');
+  }
+
+  outlook(hostId: string, known: OutlookRequest): Promise<Outlook> {
+    return this.#persistently(route`/v1/hosts/${hostId}/outlook`, known);
+  }
+
+  reportLate(episodeId: string, report: LateReport): Promise<void> {
+    return this.#persistently(route`/v1/episodes/${episodeId}/late`, report);
+  }
+
+  removed(ids: string[]): Promise<string[]> {
+    return this.#persistently('/v1/episodes/removed', ids);
+  }
+
+  /** Best effort, and at most twice a second for an episode. */
+  progress(episodeId: string, progress: number): void {
+    if (this.#reporting.has(episodeId) || progress >= 1) return;
+    this.#reporting.add(episodeId);
+    const sent = this.#post(route`/v1/episodes/${episodeId}/progress`, { progress });
+    void Promise.allSettled([sent, pause(PROGRESS_INTERVAL_MS, this.closed)]).then(() =>
+      this.#reporting.delete(episodeId),
+    );
+  }
+
+  async #persistently<T>(path: string, json: unknown, level: 'warn' | 'debug' = 'debug'): Promise<T> {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await this.#post<T>(path, json);
+      } catch (error) {
+        if (!isTransient(error) && !(error instanceof NoAnswerError)) throw error;
+        if (tries === 0) this.log[level](`${messageOf(error)} Trying until it works.`);
+        await pause(Math.min(1000, 100 * 2 ** tries), this.closed);
+      }
+    }
+  }
+
+  #post<T>(path: string, json: unknown): Promise<T> {
+    return withSignal(this.closed, REQUEST_LIMIT, (signal) => this.transport.json<T>('POST', path, { json, signal }));
+  }
+}
