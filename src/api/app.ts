@@ -1,0 +1,35 @@
+import { bearerToken, createHttp, type Http } from './http.js';
+import { blobRoutes } from './routes/blobs.js';
+import { episodeRoutes } from './routes/episodes.js';
+import { healthRoutes } from './routes/health.js';
+import { hostLinkRoutes } from './routes/host-link.js';
+import { hostRoutes } from './routes/hosts.js';
+import { logRoutes } from './routes/logs.js';
+import { outputRoutes } from './routes/outputs.js';
+import { tokenRoutes } from './routes/tokens.js';
+import type { ApiServices } from './services.js';
+import { acceptYaml } from './spec-body.js';
+
+export async function createApp(services: ApiServices, tls?: { key: string; cert: string }): Promise<Http> {
+  const { store, fleet, log } = services;
+  const http = await createHttp({
+    log,
+    tls,
+    authenticate: (request) => store.tokens.authenticate(bearerToken(request)),
+  });
+  acceptYaml(http);
+  episodeRoutes(http, services);
+  logRoutes(http, store);
+  outputRoutes(http, {
+    ...store,
+    exportFromHost: async (host, request) => {
+      await fleet.command(host, { verb: 'export', ...request });
+    },
+  });
+  blobRoutes(http, store);
+  hostRoutes(http, services);
+  hostLinkRoutes(http, services);
+  tokenRoutes(http, { ...services, tokens: store.tokens });
+  healthRoutes(http, services);
+  return http;
+}

@@ -1,0 +1,119 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { z } from 'zod';
+import { SIGNAL } from '../../contract/names.js';
+import { episodeFilterSchema } from '../../domain/episode-filter.js';
+import { recordSchema } from '../../domain/record.js';
+import { USERS, VIEWERS } from '../../domain/roles.js';
+import { specSchema } from '../../domain/spec.js';
+import { isEnded } from '../../domain/states.js';
+import type { Http } from '../http.js';
+import { hangUpOf, type ApiServices } from '../services.js';
+import { parseSpecBody } from '../spec-body.js';
+import { ask } from '../temporal.js';
+import { episodeParams as params } from './logs.js';
+
+const tags = ['episodes'];
+
+export const idempotencyHeaders = z.looseObject({
+  'idempotency-key': z.string().min(1).max(256).optional().describe('The same request again gives the same answer.'),
+});
+
+export function episodeRoutes(http: Http, { client, store, intake, records, reaper }: ApiServices): void {
+  http.post(
+    '/v1/episodes',
+    {
+      config: { roles: USERS },
+      schema: {
+        tags,
+        summary: 'Submit an episode',
+        headers: idempotencyHeaders,
+        body: z.unknown().describe('An episode spec, as JSON or as application/yaml.'),
+        response: { 200: recordSchema, 201: recordSchema },
+      },
+    },
+    async ({ body, caller, headers }, reply) => {
+      const { id, created } = await intake.submit(
+        parseSpecBody(specSchema, body),
+        caller.name,
+        headers['idempotency-key'],
+      );
+      return reply
+        .code(created ? 201 : 200)
+        .header('location', `/v1/episodes/${id}`)
+        .send(await records.get(id));
+    },
+  );
+
+  http.get(
+    '/v1/episodes',
+    {
+      config: { roles: VIEWERS },
+      schema: {
+        tags,
+        summary: 'List episodes, newest first',
+        description: 'These records have `outputCount`, but leave `outputs` empty.',
+        querystring: episodeFilterSchema,
+        response: { 200: z.object({ episodes: z.array(recordSchema), next: z.int().nullable() }) },
+      },
+    },
+    async ({ query }) => {
+      const found = store.episodes.list({ ...query, limit: query.limit + 1 });
+      const page = found.slice(0, query.limit);
+      return {
+        episodes: await records.listed(page),
+        next: found.length > page.length ? (page.at(-1)?.seq ?? null) : null,
+      };
+    },
+  );
+
+  http.get(
+    '/v1/episodes/:id',
+    {
+      config: { roles: VIEWERS },
+      schema: {
+        tags,
+        summary: "Get an episode's record",
+        params,
+        querystring: z.object({
+          wait: z.coerce
+            .number()
+            .min(0)
+            .max(120)
+            .optional()
+            .describe('First wait up to this many seconds for its end.'),
+        }),
+        response: { 200: recordSchema },
+      },
+    },
+    async ({ params, query }, reply) => {
+      const { id } = store.episodes.find(params.id);
+      if (query.wait) await records.untilEnded(id, query.wait * 1000, hangUpOf(reply));
+      return records.get(id);
+    },
+  );
+
+  http.post(
+    '/v1/episodes/:id/stop',
+    {
+      config: { roles: USERS },
+      schema: {
+        tags,
+        summary: 'Ask an episode to stop',
+        description: 'It ends as `stopped` once its cleanup is over. Harmless for one that has ended.',
+        params,
+        response: { 200: recordSchema },
+      },
+    },
+    async ({ params, caller }) => {
+      const { id, state } = store.episodes.find(params.id);
+      if (isEnded(state)) return records.get(id);
+      try {
+        await ask(client, () => client.workflow.getHandle(id).signal(SIGNAL.stop, { by: caller.name }));
+      } catch (error) {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+        await reaper.check(id);
+      }
+      return records.get(id);
+    },
+  );
+}

@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { claimSchema, lateReportSchema, outlookRequestSchema } from '../../domain/host-link.js';
+import { HOSTS } from '../../domain/roles.js';
+import { hostId } from '../../domain/scalars.js';
+import type { Http } from '../http.js';
+import { Outlooks } from '../outlook.js';
+import { hangUpOf, type ApiServices } from '../services.js';
+
+const config = { roles: HOSTS };
+const tags = ['workers'];
+const host = z.object({ id: hostId });
+const episode = z.object({ id: z.string() });
+
+/** The routes that only workers call. */
+export function hostLinkRoutes(http: Http, { store, fleet, reaper, welcome }: ApiServices): void {
+  const outlooks = new Outlooks(store, fleet);
+
+  http.post(
+    '/v1/hosts/:id/claim',
+    { config, schema: { tags, summary: "Take a host's id for a worker", params: host, body: claimSchema } },
+    async ({ params, body }) => {
+      await fleet.claim(params.id, body);
+      return welcome;
+    },
+  );
+
+  http.post(
+    '/v1/hosts/:id/outlook',
+    { config, schema: { tags, summary: 'Wait for news of what is queued', params: host, body: outlookRequestSchema } },
+    ({ params, body }, reply) => outlooks.next(params.id, body, hangUpOf(reply)),
+  );
+
+  http.post(
+    '/v1/episodes/:id/progress',
+    {
+      config,
+      schema: {
+        tags,
+        summary: "Report a download's progress",
+        params: episode,
+        body: z.object({ progress: z.number().min(0).max(1) }),
+      },
+    },
+    ({ params, body }, reply) => {
+      const { id, state } = store.episodes.find(params.id);
+      if (state === 'downloading') store.episodes.noteProgress(id, body.progress);
+      return reply.code(204).send();
+    },
+  );
+
+  http.post(
+    '/v1/episodes/:id/late',
+    {
+      config,
+      schema: {
+        tags,
+        summary: 'Report an outcome that Temporal no longer takes',
+        params: episode,
+        body: lateReportSchema,
+      },
+    },
+    async ({ params, body }, reply) => {
+      store.episodes.attachLate(params.id, body);
+      await reaper.check(params.id);
+      return reply.code(204).send();
+    },
+  );
+
+  http.post(
+    '/v1/episodes/removed',
+    { config, schema: { tags, summary: 'Tell which of these episodes have been removed', body: z.array(z.string()) } },
+    ({ body }) => body.filter((id) => !store.episodes.has(id)),
+  );
+}

@@ -1,0 +1,65 @@
+import { z } from 'zod';
+import { hostSchema } from '../../domain/host-status.js';
+import { ADMINS, USERS, VIEWERS } from '../../domain/roles.js';
+import type { Http } from '../http.js';
+import type { ApiServices } from '../services.js';
+
+const tags = ['hosts'];
+const params = z.object({ id: z.string() });
+const response = { 200: z.object({ host: hostSchema, findings: z.array(z.string()) }) };
+
+export function hostRoutes(http: Http, { fleet }: ApiServices): void {
+  http.get(
+    '/v1/hosts',
+    { config: { roles: VIEWERS }, schema: { tags, summary: 'List the hosts', response: { 200: z.array(hostSchema) } } },
+    () => fleet.list(),
+  );
+
+  http.get(
+    '/v1/hosts/:id',
+    { config: { roles: VIEWERS }, schema: { tags, summary: 'Get a host', params, response: { 200: hostSchema } } },
+    ({ params }) => fleet.get(params.id),
+  );
+
+  const summaries = {
+    drain: 'Let a host finish its episodes and take no more',
+    resume: 'Let a drained host take episodes again',
+  };
+  for (const verb of ['drain', 'resume'] as const) {
+    http.post(
+      `/v1/hosts/:id/${verb}`,
+      { config: { roles: USERS }, schema: { tags, summary: summaries[verb], params, response } },
+      async ({ params: { id } }) => ({ ...(await fleet.command(id, { verb })), host: await fleet.get(id) }),
+    );
+  }
+
+  http.post(
+    '/v1/hosts/:id/reconcile',
+    {
+      config: { roles: USERS },
+      schema: {
+        tags,
+        summary: "Check a host's quarantined devices and its runtimes again",
+        params,
+        querystring: z.object({ force: z.stringbool().optional().describe('Lift quarantines whatever is found.') }),
+        response,
+      },
+    },
+    async ({ params: { id }, query: { force = false } }) => ({
+      ...(await fleet.command(id, { verb: 'reconcile', force })),
+      host: await fleet.get(id),
+    }),
+  );
+
+  http.delete(
+    '/v1/hosts/:id',
+    {
+      config: { roles: ADMINS },
+      schema: { tags, summary: 'Forget a host that is not coming back, freeing its id', params },
+    },
+    async ({ params }, reply) => {
+      await fleet.forget(params.id);
+      return reply.code(204).send();
+    },
+  );
+}

@@ -1,0 +1,19 @@
+import { isGrpcServiceError, ServiceError, type Client } from '@temporalio/client';
+import { messageOf } from '../domain/errors.js';
+import { Problem } from '../domain/problem.js';
+
+const CALL_LIMIT_MS = 10_000;
+
+/** Makes a call to Temporal that a person is waiting for: bounded in time, and a 503 when Temporal is away. */
+export async function ask<T>(client: Client, call: () => Promise<T>): Promise<T> {
+  try {
+    return await client.withDeadline(Date.now() + CALL_LIMIT_MS, call);
+  } catch (error) {
+    if (!(error instanceof ServiceError) && !isGrpcServiceError(error)) throw error;
+    throw new Problem(
+      503,
+      'temporal_unavailable',
+      `Temporal did not take the request: ${messageOf(error.cause ?? error)}`,
+    );
+  }
+}

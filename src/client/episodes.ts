@@ -1,0 +1,65 @@
+import type { EpisodeFilter } from '../domain/episode-filter.js';
+import type { EpisodeRecord } from '../domain/record.js';
+import type { SpecInput } from '../domain/spec.js';
+import { isEnded } from '../domain/states.js';
+import { retrying, type RetryOptions } from './retry.js';
+import { route, type CallOptions, type Transport } from './transport.js';
+
+const WAIT_SECONDS = 30;
+
+export interface SubmitOptions extends CallOptions {
+  /** Makes the request safe to repeat: the same one gives the same episode. */
+  idempotencyKey?: string;
+}
+
+export interface WaitOptions extends RetryOptions {
+  /** Hears the record several times a second while the episode lives. */
+  onUpdate?: (record: EpisodeRecord) => void;
+}
+
+export interface EpisodePage {
+  episodes: EpisodeRecord[];
+  /** Pass it as `before` for the next page. */
+  next: number | null;
+}
+
+/** Wherever an id is asked for, a prefix of one will do. */
+export class EpisodesClient {
+  constructor(private readonly transport: Transport) {}
+
+  /** A string is a spec in YAML or JSON, whose errors then have lines. */
+  submit(spec: SpecInput | string, { idempotencyKey, signal }: SubmitOptions = {}): Promise<EpisodeRecord> {
+    return this.transport.json('POST', '/v1/episodes', { ...specRequest(spec, idempotencyKey), signal });
+  }
+
+  get(id: string, { signal }: CallOptions = {}): Promise<EpisodeRecord> {
+    return this.transport.json('GET', route`/v1/episodes/${id}`, { signal });
+  }
+
+  list({ state, ...filter }: Partial<EpisodeFilter> = {}, { signal }: CallOptions = {}): Promise<EpisodePage> {
+    return this.transport.json('GET', '/v1/episodes', { query: { ...filter, state: state?.join(',') }, signal });
+  }
+
+  /** Returns at once; the episode ends when its cleanup is over. */
+  stop(id: string, { signal }: CallOptions = {}): Promise<EpisodeRecord> {
+    return this.transport.json('POST', route`/v1/episodes/${id}/stop`, { signal });
+  }
+
+  /** Resolves with the final record, whatever the verdict. Once it has reached the server, it rides out outages. */
+  async wait(id: string, options: WaitOptions = {}): Promise<EpisodeRecord> {
+    const { signal, onUpdate } = options;
+    const query = { wait: onUpdate ? 0.2 : WAIT_SECONDS };
+    let record = await this.get(id, { signal });
+    for (const path = route`/v1/episodes/${record.id}`; !isEnded(record.state);) {
+      onUpdate?.(record);
+      record = await retrying(() => this.transport.json<EpisodeRecord>('GET', path, { query, signal }), options);
+    }
+    return record;
+  }
+}
+
+export function specRequest(spec: unknown, idempotencyKey: string | undefined) {
+  const headers = { ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }) };
+  if (typeof spec !== 'string') return { json: spec, headers };
+  return { bytes: new TextEncoder().encode(spec), headers: { ...headers, 'content-type': 'application/yaml' } };
+}

@@ -1,0 +1,37 @@
+import type { Host } from '../domain/host-status.js';
+import { route, type CallOptions, type Transport } from './transport.js';
+
+export interface HostReply {
+  host: Host;
+  /** What the host found and did, a sentence each. */
+  findings: string[];
+}
+
+export class HostsClient {
+  constructor(private readonly transport: Transport) {}
+
+  list({ signal }: CallOptions = {}): Promise<Host[]> {
+    return this.transport.json('GET', '/v1/hosts', { signal });
+  }
+
+  get(id: string, { signal }: CallOptions = {}): Promise<Host> {
+    return this.transport.json('GET', route`/v1/hosts/${id}`, { signal });
+  }
+
+  drain(id: string, { signal }: CallOptions = {}): Promise<HostReply> {
+    return this.transport.json('POST', route`/v1/hosts/${id}/drain`, { signal });
+  }
+
+  resume(id: string, { signal }: CallOptions = {}): Promise<HostReply> {
+    return this.transport.json('POST', route`/v1/hosts/${id}/resume`, { signal });
+  }
+
+  /** `force` lifts quarantines whatever is found. */
+  reconcile(id: string, { force, signal }: CallOptions & { force?: boolean } = {}): Promise<HostReply> {
+    return this.transport.json('POST', route`/v1/hosts/${id}/reconcile`, { query: { force }, signal });
+  }
+
+  forget(id: string, { signal }: CallOptions = {}): Promise<void> {
+    return this.transport.json('DELETE', route`/v1/hosts/${id}`, { signal });
+  }
+}

@@ -1,0 +1,226 @@
+import { EventEmitter } from 'node:events';
+import type { EpisodeFilter } from '../domain/episode-filter.js';
+import type { LateReport } from '../domain/host-link.js';
+import { queuedStatus, type EpisodeStatus } from '../domain/outcome.js';
+import type { Grant, Plan } from '../domain/plan.js';
+import { Problem } from '../domain/problem.js';
+import type { Spec } from '../domain/spec.js';
+import { isEnded, type State } from '../domain/states.js';
+import type { Database, SqlValue } from './database.js';
+
+export interface StoredEpisode {
+  id: string;
+  /** Rises with each submission. */
+  seq: number;
+  spec: Spec;
+  plan: Plan;
+  status: EpisodeStatus;
+  /** The latest grant, kept after it has ended. */
+  grant: Grant | null;
+  late: LateReport | null;
+}
+
+type Row = {
+  id: string;
+  seq: number;
+  spec: string;
+  plan: string;
+  status: string;
+  lease: string | null;
+  late: string | null;
+};
+
+const SELECT = 'SELECT id, seq, spec, plan, status, lease, late FROM episodes';
+
+/** Every episode: a mirror of its workflow while it lives, and its record, written once, when it has ended. */
+export class Episodes {
+  /** `changed` has the id; `queued` has the queue's name; `ended` has the id, once. */
+  readonly events = new EventEmitter<{ changed: [string]; queued: [string]; ended: [string] }>().setMaxListeners(0);
+  readonly #watchers = new EventEmitter().setMaxListeners(0);
+  readonly #progress = new Map<string, number>();
+
+  constructor(private readonly db: Database) {
+    db.migrate('episodes', [
+      `CREATE TABLE episodes (seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
+        submitter TEXT, sweep TEXT, queue TEXT NOT NULL, state TEXT NOT NULL, host TEXT, attempt INTEGER NOT NULL,
+        ended_at TEXT, revision INTEGER NOT NULL, status TEXT NOT NULL, lease TEXT, late TEXT, plan TEXT NOT NULL,
+        spec TEXT NOT NULL);
+      CREATE INDEX episodes_by_state ON episodes (state, seq);
+      CREATE INDEX episodes_by_host ON episodes (host, seq);
+      CREATE INDEX episodes_by_name ON episodes (name, seq);
+      CREATE INDEX episodes_by_sweep ON episodes (sweep, seq);
+      CREATE INDEX episodes_waiting ON episodes (queue, seq) WHERE state = 'queued'`,
+    ]);
+  }
+
+  /** Repeatable: the API and the workflow both call it, in either order. */
+  open(id: string, spec: Spec, plan: Plan): void {
+    if (this.has(id)) return;
+    this.db.run(
+      `INSERT INTO episodes (id, name, submitter, sweep, queue, state, attempt, revision, status, plan, spec)
+       VALUES (?, ?, ?, ?, ?, 'queued', 1, 0, ?, ?, ?)`,
+      id,
+      plan.name,
+      plan.submitter,
+      plan.sweep,
+      plan.queue,
+      ...[queuedStatus(plan.createdAt), plan, spec].map((value) => JSON.stringify(value)),
+    );
+    this.events.emit('queued', plan.queue);
+    this.#announce(id);
+  }
+
+  /** Ignores what is older than what it has, and everything once the episode has ended. */
+  update(id: string, revision: number, status: EpisodeStatus, grant: Grant | null): void {
+    const changed = this.db.run(
+      `UPDATE episodes SET state = ?, host = ?, attempt = ?, status = ?, revision = ?, lease = coalesce(?, lease)
+       WHERE id = ? AND revision < ? AND ended_at IS NULL`,
+      status.state,
+      status.host,
+      status.attempt,
+      JSON.stringify(status),
+      revision,
+      grant && JSON.stringify(grant),
+      id,
+      revision,
+    );
+    if (changed === 0) return;
+    if (status.state !== 'releasing' && status.state !== 'uploading') this.#progress.delete(id);
+    if (status.state === 'queued') this.events.emit('queued', this.get(id)?.plan.queue ?? '');
+    this.#announce(id);
+  }
+
+  /** The first end stands. */
+  end(id: string, status: EpisodeStatus): void {
+    const changed = this.db.durably(() =>
+      this.db.run(
+        'UPDATE episodes SET state = ?, host = ?, attempt = ?, status = ?, ended_at = ? WHERE id = ? AND ended_at IS NULL',
+        status.state,
+        status.host,
+        status.attempt,
+        JSON.stringify(status),
+        status.endedAt,
+        id,
+      ),
+    );
+    if (changed === 0) return;
+    this.#progress.delete(id);
+    this.#announce(id);
+    this.events.emit('ended', id);
+  }
+
+  /** Only the latest lease's report is kept. */
+  attachLate(id: string, report: LateReport): void {
+    const sql = "UPDATE episodes SET late = ? WHERE id = ? AND lease ->> 'token' = ?";
+    if (this.db.durably(() => this.db.run(sql, JSON.stringify(report), id, report.token)) > 0) this.#announce(id);
+  }
+
+  remove(id: string): void {
+    this.db.durably(() => this.db.run('DELETE FROM episodes WHERE id = ?', id));
+    this.#announce(id);
+  }
+
+  has(id: string): boolean {
+    return this.db.get('SELECT 1 FROM episodes WHERE id = ?', id) !== undefined;
+  }
+
+  get(id: string): StoredEpisode | undefined {
+    const row = this.db.get<Row>(`${SELECT} WHERE id = ?`, id);
+    return row && fromRow(row);
+  }
+
+  /** By its id, or a prefix of one, with or without the `ep-`. */
+  find(idOrPrefix: string): { id: string; attempt: number; state: State; host: string | null } {
+    type Found = ReturnType<Episodes['find']>;
+    const sql = 'SELECT id, attempt, state, host FROM episodes WHERE';
+    const exact = this.db.get<Found>(`${sql} id = ?`, idOrPrefix);
+    if (exact) return exact;
+    const matches = (idOrPrefix ? [idOrPrefix, `ep-${idOrPrefix}`] : []).flatMap((prefix) =>
+      this.db.all<Found>(`${sql} id >= ? AND id < ? LIMIT 4`, prefix, `${prefix}\x7f`),
+    );
+    const ids = [...new Set(matches.map(({ id }) => id))];
+    if (!matches[0]) throw new Problem(404, 'episode_not_found', `There is no episode ${idOrPrefix}.`);
+    if (ids.length > 1)
+      throw new Problem(
+        409,
+        'ambiguous_id',
+        `"${idOrPrefix}" could be ${ids.slice(0, 3).join(', ')}. Type more of it.`,
+      );
+    return matches[0];
+  }
+
+  /** Newest first. */
+  list({ state, host, name, submitter, sweep, search, before, limit }: EpisodeFilter): StoredEpisode[] {
+    const conditions: [string, SqlValue | undefined][] = [
+      ['host = ?', host],
+      ['name = ?', name],
+      ['submitter = ?', submitter],
+      ['sweep = ?', sweep],
+      ["instr(lower(name || ' ' || id), lower(?))", search],
+      ['seq < ?', before],
+    ];
+    const given = conditions.flatMap(([sql, value]) => (value === undefined ? [] : [{ sql, value }]));
+    const select = (extra: typeof given): Row[] => {
+      const all = [...given, ...extra];
+      const where = ['1', ...all.map(({ sql }) => sql)].join(' AND ');
+      return this.db.all<Row>(
+        `${SELECT} WHERE ${where} ORDER BY seq DESC LIMIT ?`,
+        ...all.map(({ value }) => value),
+        limit,
+      );
+    };
+    // One query for each state walks an index in order; `IN` would sort every match.
+    const rows = state ? [...new Set(state)].flatMap((value) => select([{ sql: 'state = ?', value }])) : select([]);
+    return rows
+      .sort((a, b) => b.seq - a.seq)
+      .slice(0, limit)
+      .map(fromRow);
+  }
+
+  /** The first few waiting episodes of every queue that has any. */
+  waiting(perQueue: number): StoredEpisode[][] {
+    const queues: StoredEpisode[][] = [];
+    const next =
+      "SELECT min(queue) AS queue FROM episodes INDEXED BY episodes_waiting WHERE state = 'queued' AND queue > ?";
+    const heads = `${SELECT} INDEXED BY episodes_waiting WHERE state = 'queued' AND queue = ? ORDER BY seq LIMIT ?`;
+    for (
+      let queue: string | null | undefined = '';
+      (queue = this.db.get<{ queue: string | null }>(next, queue)?.queue);
+    ) {
+      queues.push(this.db.all<Row>(heads, queue, perQueue).map(fromRow));
+    }
+    return queues;
+  }
+
+  noteProgress(id: string, progress: number): void {
+    if (!isEnded(this.find(id).state)) this.#progress.set(id, progress);
+  }
+
+  progressOf(id: string): number | null {
+    return this.#progress.get(id) ?? null;
+  }
+
+  onChange(id: string, listener: () => void): () => void {
+    // The prefix keeps an id such as "error" from meaning something to the emitter.
+    this.#watchers.on(`id ${id}`, listener);
+    return () => void this.#watchers.off(`id ${id}`, listener);
+  }
+
+  #announce(id: string): void {
+    this.#watchers.emit(`id ${id}`);
+    this.events.emit('changed', id);
+  }
+}
+
+function fromRow({ id, seq, spec, plan, status, lease, late }: Row): StoredEpisode {
+  const parse = <T>(text: string | null): T => JSON.parse(text ?? 'null') as T;
+  return {
+    id,
+    seq,
+    spec: parse(spec),
+    plan: parse(plan),
+    status: parse(status),
+    grant: parse(lease),
+    late: parse(late),
+  };
+}

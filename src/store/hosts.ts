@@ -1,0 +1,46 @@
+import type { Host } from '../domain/host-status.js';
+import type { Database } from './database.js';
+
+/** The hosts that have ever joined, as they were last seen, and which of them has each workspace. */
+export class Hosts {
+  constructor(private readonly db: Database) {
+    db.migrate('hosts', [
+      `CREATE TABLE hosts (id TEXT PRIMARY KEY, seen TEXT);
+      CREATE TABLE workspaces (name TEXT PRIMARY KEY, host TEXT NOT NULL)`,
+    ]);
+  }
+
+  add(id: string): void {
+    this.db.durably(() => this.db.run('INSERT OR IGNORE INTO hosts (id) VALUES (?)', id));
+  }
+
+  note(host: Host): void {
+    this.db.run('UPDATE hosts SET seen = ? WHERE id = ?', JSON.stringify(host), host.id);
+  }
+
+  list(): { id: string; seen: Host | undefined }[] {
+    const rows = this.db.all<{ id: string; seen: string | null }>('SELECT id, seen FROM hosts ORDER BY id');
+    return rows.map(({ id, seen }) => ({ id, seen: seen ? (JSON.parse(seen) as Host) : undefined }));
+  }
+
+  forget(id: string): void {
+    this.db.durably(() => {
+      this.db.run('DELETE FROM hosts WHERE id = ?', id);
+      this.db.run('DELETE FROM workspaces WHERE host = ?', id);
+    });
+  }
+
+  hostOfWorkspace(name: string): string | undefined {
+    return this.db.get<{ host: string }>('SELECT host FROM workspaces WHERE name = ?', name)?.host;
+  }
+
+  /** The first host to be given a workspace keeps it. */
+  placeWorkspace(name: string, host: string): void {
+    if (!this.hostOfWorkspace(name))
+      this.db.durably(() => this.db.run('INSERT INTO workspaces VALUES (?, ?)', name, host));
+  }
+
+  forgetWorkspace(name: string): void {
+    this.db.durably(() => this.db.run('DELETE FROM workspaces WHERE name = ?', name));
+  }
+}

@@ -1,0 +1,34 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Blobs } from './blobs.js';
+import { Database } from './database.js';
+import { Episodes } from './episodes.js';
+import { Hosts } from './hosts.js';
+import { Logs } from './logs.js';
+import { openObjects } from './objects.js';
+import { Outputs } from './outputs.js';
+import { Tokens } from './tokens.js';
+
+export type Store = Awaited<ReturnType<typeof openStore>>;
+
+/** The database and the spool are always in `dir`. Bulk data goes to `location`: a folder, or `s3://bucket/prefix`. */
+export async function openStore({ dir, location, env }: { dir: string; location?: string; env: NodeJS.ProcessEnv }) {
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  const objects = await openObjects({ location: location ?? join(dir, 'objects'), env });
+  const database = new Database(join(dir, 'showrunner.db'));
+  const spoolDir = join(dir, 'spool');
+  const blobs = new Blobs({ objects, database, spoolDir });
+  return {
+    database,
+    blobs,
+    logs: new Logs({ objects, database, spoolDir }),
+    outputs: new Outputs({ database, blobs }),
+    episodes: new Episodes(database),
+    hosts: new Hosts(database),
+    tokens: new Tokens(database),
+    close(): void {
+      objects.close();
+      database.close();
+    },
+  };
+}

@@ -1,0 +1,169 @@
+import { EventEmitter } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Client } from '@temporalio/client';
+import { Worker } from '@temporalio/worker';
+import { Admission } from '../activities/admission.js';
+import { reporter } from '../activities/lease.js';
+import { Presence } from '../activities/presence.js';
+import { stepActivities } from '../activities/steps.js';
+import type { ServerLocation } from '../client/locate.js';
+import { openTransport } from '../client/pinned.js';
+import { PRESENCE_TIMEOUT_MS } from '../contract/activities.js';
+import { admissionQueue, stepQueue } from '../contract/names.js';
+import type { HostConfig } from '../domain/host-config.js';
+import type { Welcome } from '../domain/host-link.js';
+import type { HostReport } from '../domain/host-status.js';
+import type { Demand } from '../domain/needs.js';
+import { limitMs } from '../domain/units.js';
+import { Host } from '../host/host.js';
+import { fileNameOf, takeIdentity } from '../host/identity.js';
+import { Lookout } from '../host/outlook.js';
+import { ServerLink } from '../host/server-link.js';
+import { pause, untilAborted, withSignal } from '../os/abort.js';
+import type { Logger } from '../os/log.js';
+import { discoverDevices, openServices } from './host-services.js';
+import { installRuntime } from './runtime.js';
+import { Teardown } from './teardown.js';
+import { connectClient } from './temporal/client.js';
+import { connectNative } from './temporal/native.js';
+import { gatewaySettings } from './temporal/remote.js';
+import type { TemporalSettings } from './temporal/settings.js';
+
+export interface HostWorkerOptions {
+  home: string;
+  env: NodeJS.ProcessEnv;
+  log: Logger;
+  config: HostConfig;
+  location: ServerLocation;
+  once: boolean;
+  /** Finish the running episodes, and leave. */
+  drain: AbortSignal;
+  /** End the running episodes, and leave. */
+  hurry: AbortSignal;
+  onReady: (report: HostReport) => void;
+}
+
+/** Runs one host until it is told to leave. */
+export async function runHostWorker(options: HostWorkerOptions): Promise<void> {
+  const teardown = new Teardown(options.log);
+  const closed = new AbortController();
+  let host: Host | undefined;
+  const leave = (): void => (host ? host.leave() : closed.abort());
+  for (const signal of [options.drain, options.hurry]) signal.addEventListener('abort', leave);
+  try {
+    const started = await start(options, teardown, closed.signal);
+    host = started.host;
+    if (closed.signal.aborted) return;
+    options.onReady(host.report());
+    await untilAborted(started.failed, host.leaving).catch((error: unknown) => {
+      if (!host?.leaving.aborted) throw error;
+    });
+  } catch (error) {
+    if (!closed.signal.aborted) throw error;
+  } finally {
+    if (host) await vacate(host, options);
+    closed.abort();
+    await teardown.run();
+  }
+}
+
+async function start(
+  options: HostWorkerOptions,
+  teardown: Teardown,
+  closed: AbortSignal,
+): Promise<{ host: Host; failed: Promise<void> }> {
+  const { home, env, config, location, once } = options;
+  const events = new EventEmitter();
+  const onChange = (): void => void events.emit('change');
+  const [transport, inventory] = await Promise.all([openTransport(location), discoverDevices(config, env, onChange)]);
+  const link = new ServerLink(transport, options.log, closed);
+  const { id, claim, welcome } = await takeIdentity(config.id, config.lockDir ?? join(home, 'locks'), (id, claim) =>
+    link.claim(id, claim),
+  );
+  const log = options.log.child({ host: id });
+  const dir = join(home, 'hosts', fileNameOf(id));
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+
+  installRuntime(log);
+  const settings = await temporalOf(location, welcome);
+  const [client, connection, services] = await Promise.all([
+    connectClient(settings),
+    connectNative(settings),
+    openServices({ dir, config: { ...config, id }, env, transport, log, inventory, onChange }, teardown),
+  ]);
+  teardown.add(() => client.connection.close());
+  const onProgress = (episodeId: string, fraction: number): void => link.progress(episodeId, fraction);
+  const host = new Host(services, {
+    id,
+    instance: claim.instance,
+    dir,
+    once,
+    events,
+    onProgress,
+    report: reporter(client, link, closed),
+  });
+  teardown.add(() => host.close());
+  await host.start();
+
+  const presence = new Presence(client, host, link);
+  const worker = await Worker.create({
+    connection,
+    namespace: settings.namespace,
+    taskQueue: stepQueue(id),
+    identity: id,
+    activities: { ...stepActivities(host.leases), ...presence.activities },
+    // The lease decides what may run; a step must never wait for a slot, least of all a cleanup.
+    maxConcurrentActivityTaskExecutions: 10_000,
+    maxConcurrentActivityTaskPolls: 4,
+    maxHeartbeatThrottleInterval: '2s',
+    shutdownGraceTime: '1s',
+  });
+  const working = worker.run();
+  teardown.add(async () => {
+    presence.depart();
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    await untilAborted(working, AbortSignal.timeout(5000)).catch(() => undefined);
+  });
+
+  serveQueues(client, host, link, closed);
+  return { host, failed: Promise.race([working, keepClaim(presence, () => link.claim(id, claim), closed)]) };
+}
+
+function serveQueues(client: Client, host: Host, link: ServerLink, closed: AbortSignal): void {
+  const standing = host.services.config.pools.map((pool): Demand => {
+    const needs = { pool, devices: 1, runtimes: [], paths: [], secrets: [], ports: [], ownCode: true };
+    return { queue: admissionQueue(needs), needs };
+  });
+  const lookout = new Lookout(host, link, standing);
+  const admission = new Admission(client, host, () => lookout.demands(), closed);
+  host.options.events.on('change', () => admission.wake());
+  admission.wake();
+  void lookout.run();
+}
+
+/** A host that was forgotten while away joins again. Rejects if its id has gone to another, or its token is revoked. */
+async function keepClaim(presence: Presence, claim: () => Promise<unknown>, closed: AbortSignal): Promise<void> {
+  for (; !closed.aborted; await pause(PRESENCE_TIMEOUT_MS / 4, closed)) {
+    if (performance.now() - presence.acknowledgedAt > PRESENCE_TIMEOUT_MS / 2) await claim();
+  }
+}
+
+function temporalOf(
+  location: ServerLocation,
+  { namespace, gatewayPort, embedded }: Welcome,
+): Promise<TemporalSettings> | TemporalSettings {
+  const local = location.serverFile?.temporal;
+  return local && embedded ? local : gatewaySettings(location, { port: gatewayPort, namespace });
+}
+
+async function vacate(host: Host, { config, drain, hurry, log }: HostWorkerOptions): Promise<void> {
+  // Anything but a drain or `--once` is a failure, after which nothing may run on.
+  const patienceMs = host.leaving.aborted ? limitMs(config.drainTimeout) : 0;
+  host.leave();
+  const running = host.leases.live.size;
+  if (running > 0 && drain.aborted && !hurry.aborted)
+    log.info(`Waiting for ${running} running episode(s). Signal again to end them.`);
+  const limit = { ms: patienceMs, error: () => new Error('The time to drain is over.') };
+  await (hurry.aborted ? host.vacate(hurry) : withSignal(hurry, limit, (signal) => host.vacate(signal)));
+}
