@@ -36,19 +36,18 @@ export async function loadSpec(source: SpecSource): Promise<SpecDocument & { spe
   return { spec: await checkLocalPaths(document.validate(specSchema), document, baseDir), baseDir, document };
 }
 
+/** The same for a spec that a record holds. Paths among the overrides are relative to `cwd`. */
+export function overrideSpec(spec: object, label: string, source: SpecSource): Promise<Spec> {
+  const document = parseDocument(JSON.stringify(spec), label);
+  override(document, source);
+  return checkLocalPaths(document.validate(specSchema), document, source.cwd);
+}
+
 /** The document with its overrides and its default name, not yet validated. */
 export async function readSpecDocument({ file, command, params, sets, cwd }: SpecSource): Promise<SpecDocument> {
   if (file !== undefined && command?.length) throw new UsageError('Give a spec file or a command after --, not both.');
   const { document, baseDir, name } = command?.length ? fromCommand(command, cwd) : await fromFile(file ?? '.', cwd);
-  for (const assignment of sets) {
-    const [key, text] = splitAssignment('--set', assignment);
-    const path = key.replace(/\[(\d+)\]/g, '.$1').split('.');
-    document.set(path, parseOverride(path, text));
-  }
-  for (const assignment of params) {
-    const [key, text] = splitAssignment('-p', assignment);
-    document.set(['params', key], text);
-  }
+  override(document, { params, sets });
   const defaultName = name
     .replace(/\p{Cc}/gu, ' ')
     .slice(0, 200)
@@ -78,6 +77,18 @@ export async function checkLocalPaths<Local extends Pick<Spec, 'workdir' | 'inpu
   }
   if (complaints.length > 0) throw document.errors(complaints);
   return checked;
+}
+
+function override(document: ParsedDocument, { params, sets }: Pick<SpecSource, 'params' | 'sets'>): void {
+  for (const assignment of sets) {
+    const [key, text] = splitAssignment('--set', assignment);
+    const path = key.replace(/\[(\d+)\]/g, '.$1').split('.');
+    document.set(path, parseOverride(path, text));
+  }
+  for (const assignment of params) {
+    const [key, text] = splitAssignment('-p', assignment);
+    document.set(['params', key], text);
+  }
 }
 
 function fromCommand(command: string[], cwd: string): SpecDocument & { name: string } {

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
-import { InvalidArgumentError } from 'commander';
 import { listProcesses, readLog, streamLogs, type LogChunk, type LogOptions } from '../../client/logs.js';
 import { chunksOf } from '../../client/sse.js';
 import type { Transport } from '../../client/transport.js';
 import type { Verb } from '../context.js';
+import { wholeNumber } from '../options.js';
 import { paint, print, remark } from '../print.js';
 
 interface Flags {
@@ -56,11 +56,6 @@ export function followLogs(
 ): Promise<void> {
   const { to = process.stdout, ...query } = options;
   return writeLogs(streamLogs(transport, id, { ...query, onDisconnect }), to, query.all ? { named: false } : undefined);
-}
-
-export function wholeNumber(value: string): number {
-  if (!/^\d{1,9}$/.test(value)) throw new InvalidArgumentError('Expected a whole number.');
-  return Number(value);
 }
 
 function onDisconnect(): void {

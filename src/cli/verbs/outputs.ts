@@ -14,7 +14,7 @@ import { formatBytes } from '../../domain/units.js';
 import { renameOver, unlessMissing } from '../../os/files.js';
 import { EXIT, type Verb } from '../context.js';
 import { emit, plain, remark, table } from '../print.js';
-import { wholeNumber } from './logs.js';
+import { wholeNumber } from '../options.js';
 
 const LANES = 8;
 const WHERE = { store: 'stored', pending: 'still uploading', host: 'kept on the host' };

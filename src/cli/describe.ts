@@ -1,0 +1,84 @@
+import type { EpisodeRecord, Receipt } from '../domain/record.js';
+import { formatBytes, formatDuration } from '../domain/units.js';
+import { EXIT } from './context.js';
+import { paint, plain } from './print.js';
+
+const MAX_OUTPUTS_SHOWN = 8;
+
+export function paintState(state: string): string {
+  if (['succeeded', 'online'].includes(state)) return paint.green(state);
+  if (['failed', 'lost'].includes(state)) return paint.red(state);
+  return ['stopped', 'queued', 'draining', 'offline'].includes(state) ? paint.yellow(state) : paint.cyan(state);
+}
+
+/** The worst end decides: failed before stopped before succeeded. */
+export function exitStatusOf(records: { state: string }[]): number {
+  const has = (state: string): boolean => records.some((record) => record.state === state);
+  return has('failed') ? EXIT.failed : has('stopped') ? EXIT.stopped : EXIT.succeeded;
+}
+
+export function elapsedMs({ createdAt, endedAt }: { createdAt: string; endedAt: string | null }): number {
+  return Math.max(0, (endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(createdAt));
+}
+
+export function describeRecord(record: EpisodeRecord): string {
+  const { id, name, state, reason, host, result, trials, release, late } = record;
+  const why = reason && reason !== 'completed' ? ` (${reason})` : '';
+  const pairs = (values: object): string =>
+    Object.entries(values)
+      .map(([key, value]) => `${key}=${typeof value === 'string' ? value : JSON.stringify(value)}`)
+      .join('  ');
+  const devices = record.hardware.map(({ index, model }) => `${index} (${model})`).join(', ');
+  const fields: [string, string | null | undefined][] = [
+    ['Params', pairs(record.params)],
+    ['Host', host && `${host}, ${devices ? `device ${devices}` : 'no device'}`],
+    ['Metrics', pairs(result?.metrics ?? {})],
+    ['Trials', trials && `${trials.successes} of ${trials.count} succeeded`],
+    ['Release', release && describeReceipt(release)],
+    ['Later', late && `the host reported ${late.reason}; release ${describeReceipt(late.release)}`],
+    ...record.earlierAttempts.map((attempt, index): [string, string] => [
+      `Attempt ${index + 1}`,
+      `${attempt.reason} on ${attempt.host}`,
+    ]),
+    ...record.warnings.map((warning): [string, string] => ['Warning', warning]),
+    ['Outputs', describeOutputs(record)],
+    ['Phases', describePhases(record)],
+    ['Temporal', record.temporalUrl],
+  ];
+  return [
+    `${paint.bold(id)}  ${plain(name)}  ${paintState(state)}${why}  ${formatDuration(elapsedMs(record))}`,
+    ...(record.message ? [plain(record.message)] : []),
+    ...fields.flatMap(([label, value]) =>
+      value ? `  ${paint.dim(label.padEnd(9))} ${plain(value).replaceAll('\n', `\n${' '.repeat(12)}`)}` : [],
+    ),
+  ].join('\n');
+}
+
+function describeReceipt({ verified, method, killed, devices, problems }: Receipt): string {
+  if (!verified) return `NOT verified: ${problems.join(' ')}`;
+  const memory = devices.flatMap(({ index, usedBytes, baselineBytes }) =>
+    usedBytes === undefined || baselineBytes === undefined
+      ? []
+      : `; device ${index} at ${formatBytes(usedBytes)}, from ${formatBytes(baselineBytes)}`,
+  );
+  return `verified by ${method}: no process is left${killed > 0 ? `, ${killed} had to be ended` : ''}${memory.join('')}`;
+}
+
+function describeOutputs({ id, outputs, outputCount }: EpisodeRecord): string {
+  if (outputCount === 0) return '';
+  const where = { store: '', pending: ', still uploading', host: ', kept on the host' };
+  const lines = outputs
+    .slice(0, MAX_OUTPUTS_SHOWN)
+    .map(({ path, size, location }) => `${path} (${formatBytes(size)}${where[location]})`);
+  const more = outputCount > lines.length ? [`and ${outputCount - lines.length} more`] : [];
+  return [...lines, ...more, `Get them with: showrunner outputs ${id} --to FOLDER`].join('\n');
+}
+
+function describePhases({ timeline, endedAt }: EpisodeRecord): string {
+  return (endedAt ? timeline.slice(0, -1) : timeline)
+    .map(
+      ({ state, at }, index) =>
+        `${state} ${formatDuration(elapsedMs({ createdAt: at, endedAt: timeline[index + 1]?.at ?? null }))}`,
+    )
+    .join(', ');
+}

@@ -1,0 +1,75 @@
+import { Writable } from 'node:stream';
+import { EpisodesClient } from '../client/episodes.js';
+import type { Transport } from '../client/transport.js';
+import type { EpisodeRecord } from '../domain/record.js';
+import { isEnded } from '../domain/states.js';
+import { formatDuration } from '../domain/units.js';
+import { describeRecord, elapsedMs, exitStatusOf } from './describe.js';
+import { emit, plain, remark } from './print.js';
+import { progressBar, StatusLine } from './status-line.js';
+import { followLogs } from './verbs/logs.js';
+
+/** A shell's status for a command that Ctrl-C ended. */
+const INTERRUPTED = 130;
+/** Most waits are over by then, and need no explanation. */
+const EXPLAIN_WAIT_MS = 1000;
+
+export interface FollowFlags {
+  json?: boolean;
+  detach?: boolean;
+}
+
+/** After a submission: shows the episode's phases, progress and logs until it ends, then its record. */
+export async function follow(transport: Transport, submitted: EpisodeRecord, flags: FollowFlags): Promise<void> {
+  const { id } = submitted;
+  if (flags.detach) {
+    if (submitted.message?.startsWith('No known host')) remark(plain(submitted.message));
+    return emit(flags, submitted, () => id);
+  }
+  const status = new StatusLine();
+  process.once('SIGINT', () => {
+    status.say(`\nDetached; ${id} goes on. Stop it with: showrunner stop ${id}`);
+    process.exit(INTERRUPTED);
+  });
+  status.say(`Following ${id}. Ctrl-C detaches.`);
+  const narrate = narrator(status);
+  // With --json, stdout holds the record alone.
+  const sink = flags.json ? process.stderr : process.stdout;
+  const to = new Writable({
+    write: (bytes: Buffer, _encoding, done) => status.around(bytes, () => sink.write(bytes, () => done())),
+  });
+  const [record] = await Promise.all([
+    new EpisodesClient(transport).wait(id, { onUpdate: narrate }),
+    followLogs(transport, id, { all: true, to }),
+  ]);
+  narrate(record);
+  status.show('');
+  emit(flags, record, (ended) => `\n${describeRecord(ended)}`);
+  process.exitCode = exitStatusOf([record]);
+}
+
+function narrator(status: StatusLine): (record: EpisodeRecord) => void {
+  let told = 1;
+  let lastWait: string | null = null;
+  let lastQuarter = 0;
+  return (record) => {
+    const { state, message, progress, timeline, host, createdAt } = record;
+    for (const phase of timeline.slice(told).filter((entry) => !isEnded(entry.state))) {
+      const at = formatDuration(elapsedMs({ createdAt, endedAt: phase.at }));
+      status.say(`[${at}] ${phase.state}${told++ === 1 && host ? ` on ${host}` : ''}`);
+      lastQuarter = 0;
+    }
+    const worthSaying = message?.startsWith('No known host') || elapsedMs(record) > EXPLAIN_WAIT_MS;
+    // On a terminal the status line has it; elsewhere each new kind of reason is said once.
+    const wait = state === 'queued' && worthSaying ? plain(message ?? '') : null;
+    if (wait && !status.isLive && wait.slice(0, 24) !== lastWait) status.say(wait);
+    lastWait = wait?.slice(0, 24) ?? lastWait;
+    const quarter = Math.floor((progress ?? 0) * 4);
+    if (!status.isLive && state === 'running' && progress !== null && quarter > lastQuarter)
+      status.say(`${state} ${Math.round(progress * 100)}%`);
+    lastQuarter = Math.max(lastQuarter, quarter);
+    status.show(
+      wait ?? `${state} ${formatDuration(elapsedMs(record))}${progress === null ? '' : ` ${progressBar(progress)}`}`,
+    );
+  };
+}

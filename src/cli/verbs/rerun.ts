@@ -1,0 +1,26 @@
+import { EpisodesClient } from '../../client/episodes.js';
+import { UsageError } from '../../domain/errors.js';
+import type { Verb } from '../context.js';
+import { follow, type FollowFlags } from '../follow.js';
+import { withOverrides, type Overrides } from '../options.js';
+import { sendFiles } from '../submit.js';
+
+export const rerun: Verb = (program, context) => {
+  withOverrides(program.command('rerun'))
+    .description('submit an episode again, with the same files')
+    .argument('<id>', 'an id, or a prefix of one')
+    .option('--same-host', 'run it on the host that it ran on')
+    .option('-d, --detach', 'print its id and return at once')
+    .option('--json', 'print the record')
+    .action(async (id: string, flags: Overrides & FollowFlags & { sameHost?: boolean }) => {
+      const transport = await context.connect();
+      const episodes = new EpisodesClient(transport);
+      const earlier = await episodes.get(id);
+      if (flags.sameHost && !earlier.host)
+        throw new UsageError(`${earlier.id} never reached a host, so --same-host cannot apply.`);
+      const placed = flags.sameHost ? { ...earlier.spec, pool: undefined, host: earlier.host } : earlier.spec;
+      const { overrideSpec } = await import('../load-spec.js');
+      const spec = await overrideSpec(placed, earlier.id, { params: flags.param, sets: flags.set, cwd: process.cwd() });
+      await follow(transport, await episodes.submit(await sendFiles(context, transport, spec)), flags);
+    });
+};

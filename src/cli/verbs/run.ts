@@ -1,0 +1,31 @@
+import { EpisodesClient } from '../../client/episodes.js';
+import { UsageError } from '../../domain/errors.js';
+import type { Verb } from '../context.js';
+import { follow, type FollowFlags } from '../follow.js';
+import { withOverrides, type Overrides } from '../options.js';
+import { connectOrStart, sendFiles } from '../submit.js';
+
+export const run: Verb = (program, context) => {
+  withOverrides(program.command('run'))
+    .description('submit an episode and follow it')
+    .usage('[options] <spec> | [options] -- <command...>')
+    .argument('[words...]', 'a spec file, a folder with an episode.yaml, or after "--" a command')
+    .option('-d, --detach', 'print its id and return at once')
+    .option('--idempotency-key <key>', 'the same key and spec give the same episode again')
+    .option('--json', 'print the record')
+    .action(async (words: string[], flags: Overrides & FollowFlags & { idempotencyKey?: string }) => {
+      const dashes = process.argv.indexOf('--');
+      const command = dashes === -1 ? [] : process.argv.slice(dashes + 1);
+      if (command.length > 0 ? words.length > command.length : words.length !== 1) {
+        throw new UsageError(
+          'Give one spec file, as in "showrunner run episode.yaml", or a command, as in "showrunner run -- nvidia-smi".',
+        );
+      }
+      const { loadSpec } = await import('../load-spec.js');
+      const source = command.length > 0 ? { command } : { file: words[0] };
+      const { spec } = await loadSpec({ ...source, params: flags.param, sets: flags.set, cwd: process.cwd() });
+      const transport = await connectOrStart(context);
+      const record = await new EpisodesClient(transport).submit(await sendFiles(context, transport, spec), flags);
+      await follow(transport, record, flags);
+    });
+};
