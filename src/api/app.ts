@@ -5,7 +5,10 @@ import { healthRoutes } from './routes/health.js';
 import { hostLinkRoutes } from './routes/host-link.js';
 import { hostRoutes } from './routes/hosts.js';
 import { logRoutes } from './routes/logs.js';
+import { metricsRoutes } from './routes/metrics.js';
 import { outputRoutes } from './routes/outputs.js';
+import { retentionRoutes } from './routes/retention.js';
+import { sweepRoutes } from './routes/sweeps.js';
 import { tokenRoutes } from './routes/tokens.js';
 import type { ApiServices } from './services.js';
 import { acceptYaml } from './spec-body.js';
@@ -26,10 +29,13 @@ export async function createApp(services: ApiServices, tls?: { key: string; cert
       await fleet.command(host, { verb: 'export', ...request });
     },
   });
+  sweepRoutes(http, services);
   blobRoutes(http, store);
+  retentionRoutes(http, services);
   hostRoutes(http, services);
   hostLinkRoutes(http, services);
   tokenRoutes(http, { ...services, tokens: store.tokens });
+  metricsRoutes(http, services);
   healthRoutes(http, services);
   return http;
 }

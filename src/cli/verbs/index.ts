@@ -1,26 +1,36 @@
 import type { Verb } from '../context.js';
+import { compare } from './compare.js';
+import { completion } from './completion.js';
+import { doctor } from './doctor.js';
 import { down } from './down.js';
+import { gc } from './gc.js';
 import { hosts } from './hosts.js';
 import { init } from './init.js';
 import { login } from './login.js';
 import { logs } from './logs.js';
 import { ls } from './ls.js';
+import { open } from './open.js';
 import { outputs } from './outputs.js';
+import { report } from './report.js';
 import { rerun } from './rerun.js';
+import { rm } from './rm.js';
 import { run } from './run.js';
 import { serve } from './serve.js';
 import { show } from './show.js';
 import { stop } from './stop.js';
+import { sweep } from './sweep.js';
 import { token } from './token.js';
 import { up } from './up.js';
 import { validate } from './validate.js';
 import { wait } from './wait.js';
 import { watch } from './watch.js';
 import { worker } from './worker.js';
+import { workspaces } from './workspaces.js';
 
 /** In the order of `--help`. */
 export const VERBS: Verb[] = [
   run,
+  sweep,
   ls,
   show,
   logs,
@@ -29,13 +39,21 @@ export const VERBS: Verb[] = [
   wait,
   stop,
   rerun,
+  report,
+  compare,
+  rm,
+  gc,
+  workspaces,
   hosts,
   up,
   down,
+  open,
   serve,
   worker,
   init,
   validate,
+  doctor,
   token,
   login,
+  completion,
 ];

@@ -1,0 +1,4 @@
+import type { Http } from '../http.js';
+import type { ApiServices } from '../services.js';
+
+export function metricsRoutes(_http: Http, _services: ApiServices): void {}

@@ -1,0 +1,3 @@
+import type { Verb } from '../context.js';
+
+export const sweep: Verb = () => undefined;
