@@ -1,4 +1,6 @@
-import { resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
 import { messageOf } from '../../domain/errors.js';
 import type { HostHook } from '../../domain/host-config.js';
 import { durationMs, formatDuration } from '../../domain/units.js';
@@ -10,43 +12,62 @@ import { culpritOf, exitError, launchOf, start, type Role, type Stage } from './
 
 const DEFAULT_TIMEOUT = { setup: '10m', teardown: '1m' };
 type Phase = keyof typeof DEFAULT_TIMEOUT;
+type Hook = Role & { process: HostHook; ofHost: boolean };
+type Place = Pick<Stage, 'services' | 'spec' | 'folders'>;
 
 /** Runs the host's setup and then the spec's, one by one. */
 export async function runSetup(stage: Stage, signal: AbortSignal): Promise<void> {
   for (const role of hooksOf(stage, 'setup')) await runHook(stage, role, 'setup', signal);
 }
 
-/** Runs the spec's teardown and then the host's. A failure is a warning, and skips nothing. */
+/**
+ * Runs the spec's teardown and then the host's. A failure is a warning, and skips nothing. If the cell has ended, the
+ * steps that have not begun are left to `runLateTeardown`.
+ */
 export async function runTeardown(stage: Stage): Promise<void> {
-  for (const role of hooksOf(stage, 'teardown')) {
+  for (const role of pendingTeardown(stage)) {
+    if (await Promise.race([stage.cell.ended, Promise.resolve(false)])) return;
     await runHook(stage, role, 'teardown').catch((error: unknown) => stage.warn(messageOf(error)));
   }
 }
 
-function hooksOf({ spec, services }: Stage, phase: Phase): (Role & { process: HostHook })[] {
+/** The longest that the teardown steps which have not begun may take, or undefined if there are none. */
+export function pendingTeardownMs(place: Place): number | undefined {
+  const limits = pendingTeardown(place).map(({ process }) => durationMs(process.timeout ?? DEFAULT_TIMEOUT.teardown));
+  if (limits.length === 0) return undefined;
+  return limits.reduce((sum, ms) => sum + ms + durationMs(place.spec.timeouts.stop), 0);
+}
+
+function pendingTeardown(place: Place): Hook[] {
+  return hooksOf(place, 'teardown').filter((hook) => !existsSync(begunFileOf(place, hook)));
+}
+
+function begunFileOf({ folders }: Place, { name }: Hook): string {
+  return join(folders.dir, `${name}.begun`);
+}
+
+function hooksOf({ spec, services }: Place, phase: Phase): Hook[] {
   const roles = (hooks: HostHook[], prefix: string, whose: string) =>
     hooks.map((process, index) => {
       const name = process.name ? `${prefix}${process.name}` : `${prefix}${phase}.${index}`;
-      return { name, label: `${whose} ${phase} step "${name}"`, reason: 'setup_failed' as const, process };
+      const label = `${whose} ${phase} step "${name}"`;
+      return { name, label, reason: 'setup_failed' as const, process, ofHost: prefix !== '' };
     });
   const own = roles(spec[phase], '', 'The');
   const hosts = roles(services.config[phase], 'host.', "The host's");
   return phase === 'setup' ? [...hosts, ...own] : [...own, ...hosts];
 }
 
-async function runHook(
-  stage: Stage,
-  role: Role & { process: HostHook },
-  phase: Phase,
-  parent?: AbortSignal,
-): Promise<void> {
+async function runHook(stage: Stage, role: Hook, phase: Phase, parent?: AbortSignal): Promise<void> {
   const { timeout = DEFAULT_TIMEOUT[phase], optional, background } = role.process;
   parent?.throwIfAborted();
   // The host's own steps take nothing from the submitter's `env`, which could change what they run.
-  const place = role.name.startsWith('host.') ? { ...stage, spec: { ...stage.spec, env: {} } } : stage;
+  const place = role.ofHost ? { ...stage, spec: { ...stage.spec, env: {} } } : stage;
   const launch = launchOf(place, role.process);
   if (optional && !(await isInstalled(launch))) return;
   const child = await start(stage, role, launch);
+  // A full disk must not fail the step.
+  if (phase === 'teardown') await writeFile(begunFileOf(stage, role), '').catch(() => undefined);
   if (background) {
     void child.exited.then(async (exit) => {
       if (!exit.killed && exit.exitCode !== 0) stage.warn((await exitError(stage, role, child)).message);

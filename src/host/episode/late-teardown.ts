@@ -1,0 +1,59 @@
+import { mkdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf } from '../../domain/errors.js';
+import { durationMs } from '../../domain/units.js';
+import { bootClockMs } from '../../os/boot-clock.js';
+import { unlessMissing } from '../../os/files.js';
+import { resolveSecrets } from '../config.js';
+import type { Cell, Proof } from '../guardian/cell.js';
+import type { Entry } from '../lease/journal.js';
+import type { Services } from '../services.js';
+import { pendingTeardownMs, runTeardown } from './hooks.js';
+import { redact } from './result-file.js';
+import type { Facts } from './variables.js';
+
+const SLACK_MS = 10_000;
+
+/**
+ * Runs the teardown steps that an episode lost with its cell, under a new guardian whose deadline is their own time
+ * limits. Call it before the devices are released. Gives that cell's proof, adds to `warnings`, and never rejects.
+ */
+export async function runLateTeardown(
+  services: Services,
+  entry: Entry,
+  proofs: Proof[],
+  warnings: string[],
+): Promise<Proof[]> {
+  if (proofs.every(({ cause }) => cause === 'closed')) return [];
+  const { spec, folders, devices } = entry;
+  const { config, inventory } = services;
+  let cell: Cell | undefined;
+  try {
+    // This file is written just before the first process starts. Without it there is nothing to undo.
+    const published = await unlessMissing(readFile(folders.episodeFile, 'utf8'));
+    const limitMs = pendingTeardownMs({ services, spec, folders });
+    if (published === undefined || limitMs === undefined) return [];
+    if (!proofs.every(({ verified }) => verified)) throw new Error('the episode is not proven to have stopped.');
+
+    const secrets = await resolveSecrets(config, services.env, spec.secrets);
+    const dir = join(folders.dir, `cell-${entry.cells.length}`);
+    await mkdir(dir, { recursive: true });
+    const locks = devices.flatMap((index) => inventory.lockFile(index) ?? []);
+    cell = await services.guardians.open({ dir, locks, deadline: bootClockMs() + limitMs + SLACK_MS });
+    entry.cells.push(cell.trace);
+    await services.journal.write(entry);
+    await runTeardown({
+      services,
+      spec,
+      cell,
+      folders,
+      facts: JSON.parse(published) as Facts,
+      hardware: inventory.devices.filter(({ index }) => devices.includes(index)),
+      secrets,
+      warn: (warning) => void warnings.push(redact(warning, Object.values(secrets))),
+    });
+  } catch (error) {
+    warnings.push(`The teardown did not run: ${messageOf(error)}`);
+  }
+  return cell ? [await cell.close(durationMs(spec.timeouts.stop))] : [];
+}
