@@ -4,7 +4,7 @@ import type { LateReport } from '../domain/host-link.js';
 import { queuedStatus, type EpisodeStatus } from '../domain/outcome.js';
 import type { Grant, Plan } from '../domain/plan.js';
 import { Problem } from '../domain/problem.js';
-import type { Spec } from '../domain/spec.js';
+import type { Priority, Spec } from '../domain/spec.js';
 import { isEnded, type State } from '../domain/states.js';
 import type { Database, SqlValue } from './database.js';
 
@@ -149,13 +149,13 @@ export class Episodes {
     return matches[0];
   }
 
-  /** Newest first. */
+  /** Newest first. The sweep `none` gives those that belong to no sweep. */
   list({ state, host, name, submitter, sweep, search, before, limit }: EpisodeFilter): StoredEpisode[] {
     const conditions: [string, SqlValue | undefined][] = [
       ['host = ?', host],
       ['name = ?', name],
       ['submitter = ?', submitter],
-      ['sweep = ?', sweep],
+      ['sweep IS ?', sweep === 'none' ? null : sweep],
       ["instr(lower(name || ' ' || id), lower(?))", search],
       ['seq < ?', before],
     ];
@@ -190,6 +190,16 @@ export class Episodes {
       queues.push(this.db.all<Row>(heads, queue, perQueue).map(fromRow));
     }
     return queues;
+  }
+
+  /** The oldest few of each queue's waiting episodes of one priority. */
+  waitingAt(priority: Priority, perQueue: number): { id: string; plan: Plan }[] {
+    const sql = `SELECT id, plan FROM episodes WHERE seq IN (SELECT seq FROM (
+      SELECT seq, row_number() OVER (PARTITION BY queue ORDER BY seq) AS place FROM episodes
+      WHERE state = 'queued' AND plan ->> 'priority' = ?) WHERE place <= ?)`;
+    return this.db
+      .all<{ id: string; plan: string }>(sql, priority, perQueue)
+      .map(({ id, plan }) => ({ id, plan: JSON.parse(plan) as Plan }));
   }
 
   noteProgress(id: string, progress: number): void {

@@ -7,6 +7,7 @@ import { Hosts } from './hosts.js';
 import { Logs } from './logs.js';
 import { openObjects } from './objects.js';
 import { Outputs } from './outputs.js';
+import { Sweeps } from './sweeps.js';
 import { Tokens } from './tokens.js';
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
@@ -24,6 +25,7 @@ export async function openStore({ dir, location, env }: { dir: string; location?
     logs: new Logs({ objects, database, spoolDir }),
     outputs: new Outputs({ database, blobs }),
     episodes: new Episodes(database),
+    sweeps: new Sweeps(database),
     hosts: new Hosts(database),
     tokens: new Tokens(database),
     close(): void {

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { type Metrics, metricsSchema } from '../record.js';
 
+export const logRangeSchema = z.object({ name: z.string(), start: z.int(), end: z.int() });
+
 export const trialRowSchema = z.object({
   point: z.int(),
   index: z.int().describe('Of the trial within its point.'),
@@ -14,6 +16,8 @@ export const trialRowSchema = z.object({
   deviceModel: z.string().nullable(),
   profile: z.string().nullable(),
   durationMs: z.number().nullable(),
+  log: logRangeSchema.optional().describe("On a warm worker: the bytes of the episode's log that hold its point."),
+  outputs: z.array(z.string()).optional().describe("On a warm worker: its point's share of the episode's outputs."),
 });
 export type TrialRow = z.output<typeof trialRowSchema>;
 

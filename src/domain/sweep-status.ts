@@ -1,0 +1,76 @@
+// A sweep's state as the store keeps it, and the decisions that follow from it. No zod here.
+import type { Verdict } from './outcome.js';
+import type { Reason } from './states.js';
+import type { SweepState } from './sweep-record.js';
+
+export type Cause = Pick<Verdict, 'reason' | 'message'>;
+
+export interface SweepStatus {
+  state: SweepState;
+  /** Why it has ended, or is ending. */
+  cause: Cause | null;
+  endedAt: string | null;
+  open: boolean;
+  /** Its workflow has taken a step. */
+  began: boolean;
+  total: number;
+  done: number;
+  successes: number;
+  failures: number;
+  unscored: number;
+  errors: number;
+  /** When its first worker became active, and how many points were done by then. */
+  since: { at: number; done: number } | null;
+  /** Workers in a row that failed before their first point. */
+  failedStarts: number;
+  /** Workers that were lost since the last point that ran properly. */
+  crashes: number;
+  lastFailure: Cause | null;
+}
+
+/** What a rerun starts afresh. */
+export const FRESH_RUN = {
+  state: 'queued',
+  cause: null,
+  endedAt: null,
+  began: false,
+  since: null,
+  failedStarts: 0,
+  crashes: 0,
+  lastFailure: null,
+} satisfies Partial<SweepStatus>;
+
+const MAX_FAILED_STARTS = 3;
+/** So many points must use up their attempts, with none running properly in between, to end the sweep. */
+const MAX_HOPELESS_POINTS = 5;
+
+const START_UP_REASONS: Reason[] = [
+  'spec_invalid',
+  'refused',
+  'input_download',
+  'input_checksum',
+  'input_invalid',
+  'setup_failed',
+  'model_startup',
+];
+
+export function isStartUpFailure(reason: Reason): boolean {
+  return START_UP_REASONS.includes(reason);
+}
+
+/** Why no further worker should be started. The sweep ends for this cause unless a live worker does better. */
+export function whyHopeless({ failedStarts, crashes, lastFailure }: SweepStatus, attempts: number): Cause | null {
+  const what =
+    failedStarts >= MAX_FAILED_STARTS
+      ? `${failedStarts} episodes in a row failed at start-up`
+      : crashes >= MAX_HOPELESS_POINTS * (attempts + 1) && `${crashes} episodes in a row were lost without a result`;
+  return what && lastFailure ? { ...lastFailure, message: `${what}. The last: ${lastFailure.message}` } : null;
+}
+
+/** The verdict of a sweep whose points all have a result. */
+export function completion({ total, errors, successes, failures, unscored }: SweepStatus): Cause {
+  if (errors > 0 && successes + failures + unscored === 0)
+    return { reason: 'scene_failed', message: 'Every point ended in an error.' };
+  const note = errors > 0 ? `, and ${errors} of them ended in an error, which "rerun" tries again` : '';
+  return { reason: 'completed', message: `${total === 1 ? 'Its one point' : `All ${total} points`} ran${note}.` };
+}

@@ -1,0 +1,152 @@
+import { EventEmitter } from 'node:events';
+import type { Plan } from '../domain/plan.js';
+import { Problem } from '../domain/problem.js';
+import { isStop } from '../domain/states.js';
+import type { SweepFilter } from '../domain/sweep-record.js';
+import type { SweepSpec } from '../domain/sweep-spec.js';
+import { FRESH_RUN, type Cause, type SweepStatus } from '../domain/sweep-status.js';
+import type { Database } from './database.js';
+import { Points } from './sweeps/points.js';
+import { Results } from './sweeps/results.js';
+import { SWEEP_TABLES } from './sweeps/tables.js';
+import { Workers } from './sweeps/workers.js';
+
+export interface StoredSweep {
+  id: string;
+  /** Rises with each submission. */
+  seq: number;
+  spec: SweepSpec;
+  plan: Plan;
+  status: SweepStatus;
+}
+
+type Row = { id: string; seq: number; spec: string; plan: string; status: string };
+
+const SELECT = 'SELECT id, seq, spec, plan, status FROM sweeps';
+
+/** Every sweep, with its points, results and workers. Its workflow holds none of these. */
+export class Sweeps {
+  /** Each has the id. A sweep that is rerun ends again. */
+  readonly events = new EventEmitter<{ changed: [string]; ended: [string] }>().setMaxListeners(0);
+  readonly points: Points;
+  readonly results: Results;
+  readonly workers: Workers;
+
+  constructor(private readonly db: Database) {
+    db.migrate('sweeps', SWEEP_TABLES);
+    this.points = new Points(db);
+    this.results = new Results(db);
+    this.workers = new Workers(db);
+    this.points.dropOrphans();
+  }
+
+  /** Call once its first `total` points are in, which takes many transactions. */
+  create(id: string, spec: SweepSpec, plan: Plan, total: number): void {
+    const counts = { total, done: 0, successes: 0, failures: 0, unscored: 0, errors: 0 };
+    const status: SweepStatus = { ...FRESH_RUN, ...counts, open: spec.sweep.open };
+    this.db.durably(() =>
+      this.db.run(
+        'INSERT INTO sweeps (id, name, submitter, state, status, plan, spec) VALUES (?, ?, ?, ?, ?, ?, ?)',
+        id,
+        plan.name,
+        plan.submitter,
+        status.state,
+        ...[status, plan, spec].map((value) => JSON.stringify(value)),
+      ),
+    );
+    this.events.emit('changed', id);
+  }
+
+  /** One durable transaction, in which `work` may change the status, and the sweep's points, results and workers. */
+  change<T>(id: string, work: (status: SweepStatus) => T): T {
+    const value = this.db.durably(() => {
+      const status = this.statusOf(id);
+      if (!status) throw notFound(id);
+      const result = work(status);
+      this.db.run('UPDATE sweeps SET state = ?, status = ? WHERE id = ?', status.state, JSON.stringify(status), id);
+      return result;
+    });
+    this.events.emit('changed', id);
+    return value;
+  }
+
+  /** From here on it hands out no point and starts no worker. The first cause stands. */
+  beginEnd(id: string, cause: Cause): void {
+    if (this.statusOf(id)?.cause !== null) return;
+    this.change(id, (status) => Object.assign(status, { state: 'releasing', cause, open: false }));
+  }
+
+  end(id: string): void {
+    const { cause, endedAt } = this.statusOf(id) ?? {};
+    if (!cause || endedAt) return;
+    const state = cause.reason === 'completed' ? 'succeeded' : isStop(cause.reason) ? 'stopped' : 'failed';
+    this.change(id, (status) => Object.assign(status, { state, endedAt: new Date().toISOString() }));
+    this.events.emit('ended', id);
+  }
+
+  /** Its episodes stay: `episodes.list({ sweep })` finds them. */
+  remove(id: string): void {
+    this.db.durably(() => {
+      for (const table of ['sweep_points', 'sweep_batches', 'sweep_results', 'sweep_workers'])
+        this.db.run(`DELETE FROM ${table} WHERE sweep = ?`, id);
+      this.db.run('DELETE FROM sweeps WHERE id = ?', id);
+    });
+    this.events.emit('changed', id);
+  }
+
+  get(id: string): StoredSweep | undefined {
+    const row = this.db.get<Row>(`${SELECT} WHERE id = ?`, id);
+    return row && fromRow(row);
+  }
+
+  statusOf(id: string): SweepStatus | undefined {
+    const row = this.db.get<{ status: string }>('SELECT status FROM sweeps WHERE id = ?', id);
+    return row && (JSON.parse(row.status) as SweepStatus);
+  }
+
+  /** A few of the ids that begin so, with or without the `sw-`. */
+  matching(prefix: string): string[] {
+    const sql = 'SELECT id FROM sweeps WHERE id >= ? AND id < ? LIMIT 3';
+    const starts = prefix ? [prefix, `sw-${prefix}`] : [];
+    return starts.flatMap((start) => this.db.all<{ id: string }>(sql, start, `${start}\x7f`)).map(({ id }) => id);
+  }
+
+  /** By its id, or a prefix of one. */
+  find(idOrPrefix: string): StoredSweep {
+    const ids = this.matching(idOrPrefix);
+    if (ids.length > 1)
+      throw new Problem(409, 'ambiguous_id', `"${idOrPrefix}" could be ${ids.join(', ')}. Type more of it.`);
+    const sweep = this.get(ids[0] ?? '');
+    if (!sweep) throw notFound(idOrPrefix);
+    return sweep;
+  }
+
+  /** Newest first. */
+  list({ state, name, submitter, search, before, limit }: SweepFilter): StoredSweep[] {
+    const sql = `${SELECT} WHERE (?1 IS NULL OR state IN (SELECT value FROM json_each(?1))) AND (?2 IS NULL OR name = ?2)
+      AND (?3 IS NULL OR submitter = ?3) AND instr(lower(name || ' ' || id), lower(?4)) AND seq < ?5
+      ORDER BY seq DESC LIMIT ?6`;
+    const values = [state ? JSON.stringify(state) : null, name ?? null, submitter ?? null, search ?? ''];
+    return this.db.all<Row>(sql, ...values, before ?? Number.MAX_SAFE_INTEGER, limit).map(fromRow);
+  }
+
+  /** The ids of those that have not ended. */
+  live(): string[] {
+    const sql = "SELECT id FROM sweeps WHERE state IN ('queued', 'running', 'releasing')";
+    return this.db.all<{ id: string }>(sql).map(({ id }) => id);
+  }
+
+  /** Of every sweep, since a rerun needs the blobs that they name. Rows from a file are in the store as points. */
+  specs(): SweepSpec[] {
+    return this.db.all<{ spec: string }>('SELECT spec FROM sweeps').map(({ spec }) => JSON.parse(spec) as SweepSpec);
+  }
+}
+
+function notFound(id: string): Problem {
+  return new Problem(404, 'sweep_not_found', `There is no sweep ${id}.`);
+}
+
+function fromRow({ id, seq, spec, plan, status }: Row): StoredSweep {
+  const parse = <T>(text: string): T => JSON.parse(text) as T;
+  return { id, seq, spec: parse(spec), plan: parse(plan), status: parse(status) };
+}

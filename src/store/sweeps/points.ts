@@ -1,0 +1,78 @@
+import type { Params } from '../../domain/sweep-spec.js';
+import type { Database } from '../database.js';
+
+export interface WaitingPoint {
+  index: number;
+  params: Params;
+  crashes: number;
+}
+
+type Row = { point: number; params: string; crashes: number };
+
+const SELECT = 'SELECT point, params, crashes FROM sweep_points';
+const LISTED = 'point IN (SELECT value FROM json_each(?))';
+
+/** The points that have no result yet. Lists travel as JSON, since one statement is far cheaper than many. */
+export class Points {
+  constructor(private readonly db: Database) {}
+
+  insert(sweep: string, first: number, points: Params[], parent: number | null = null): void {
+    const sql = 'INSERT INTO sweep_points (sweep, point, parent, params) SELECT ?, ? + key, ?, value FROM json_each(?)';
+    this.db.run(sql, sweep, first, parent, JSON.stringify(points));
+  }
+
+  /** The first few that no worker holds. */
+  free(sweep: string, limit: number, among?: number[]): WaitingPoint[] {
+    const where = `WHERE sweep = ? AND worker IS NULL ${among ? `AND ${LISTED}` : ''}`;
+    const values = [sweep, ...(among ? [JSON.stringify(among)] : []), limit];
+    return this.db.all<Row>(`${SELECT} ${where} ORDER BY point LIMIT ?`, ...values).map(fromRow);
+  }
+
+  /** With a serial, only what that request took. */
+  heldBy(worker: string, serial: number | null = null): WaitingPoint[] {
+    const sql = `${SELECT} WHERE worker = ?1 AND (?2 IS NULL OR serial = ?2) ORDER BY point`;
+    return this.db.all<Row>(sql, worker, serial).map(fromRow);
+  }
+
+  countHeld(sweep: string): number {
+    const sql = `SELECT count(*) AS count FROM sweep_points INDEXED BY sweep_points_held
+      WHERE worker IS NOT NULL AND worker IN (SELECT episode FROM sweep_workers WHERE sweep = ? AND settled = 0)`;
+    return this.db.get<{ count: number }>(sql, sweep)?.count ?? 0;
+  }
+
+  anyOf(sweep: string, indices: number[]): boolean {
+    return this.db.get(`${SELECT} WHERE sweep = ? AND ${LISTED} LIMIT 1`, sweep, JSON.stringify(indices)) !== undefined;
+  }
+
+  assign(sweep: string, indices: number[], worker: string, serial: number): void {
+    const sql = `UPDATE sweep_points SET worker = ?, serial = ? WHERE sweep = ? AND ${LISTED}`;
+    if (indices.length > 0) this.db.run(sql, worker, serial, sweep, JSON.stringify(indices));
+  }
+
+  release(sweep: string, indices: number[], worker: string, { crashed = false } = {}): void {
+    const sql = `UPDATE sweep_points SET worker = NULL, crashes = crashes + ? WHERE sweep = ? AND +worker = ? AND ${LISTED}`;
+    if (indices.length > 0) this.db.run(sql, Number(crashed), sweep, worker, JSON.stringify(indices));
+  }
+
+  /** Where an earlier request with this key put its points. */
+  batch(sweep: string, key: string): { digest: string; first: number } | undefined {
+    return this.db.get('SELECT digest, first FROM sweep_batches WHERE sweep = ? AND key = ?', sweep, key);
+  }
+
+  noteBatch(sweep: string, key: string, digest: string, first: number): void {
+    this.db.run('INSERT INTO sweep_batches VALUES (?, ?, ?, ?)', sweep, key, digest, first);
+  }
+
+  /** Of submissions that a crash cut short. */
+  dropOrphans(): void {
+    const next = 'SELECT min(sweep) AS sweep FROM sweep_points WHERE sweep > ?';
+    for (let id: string | null | undefined = ''; (id = this.db.get<{ sweep: string | null }>(next, id)?.sweep);) {
+      if (!this.db.get('SELECT 1 FROM sweeps WHERE id = ?', id))
+        this.db.run('DELETE FROM sweep_points WHERE sweep = ?', id);
+    }
+  }
+}
+
+function fromRow({ point, params, crashes }: Row): WaitingPoint {
+  return { index: point, params: JSON.parse(params) as Params, crashes };
+}

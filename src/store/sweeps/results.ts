@@ -1,0 +1,89 @@
+import { verdictsOf, type Origin, type PointReport, type PointResult } from '../../domain/sweep-result.js';
+import type { Params } from '../../domain/sweep-spec.js';
+import type { SweepStatus } from '../../domain/sweep-status.js';
+import type { Database, SqlValue } from '../database.js';
+
+interface Subject {
+  id: string;
+  spec: { params: Params };
+}
+
+type Row = Origin & { seq: number; parent: number | null; params: string; report: string };
+
+const FAILED = "sweep = ? AND report ->> 'outcome' = 'failed'";
+
+/** One result for each finished point. The methods that take a status belong inside `Sweeps.change`. */
+export class Results {
+  constructor(private readonly db: Database) {}
+
+  /** Takes only the first report of each point, and only from the worker that holds it. */
+  record(sweep: string, status: SweepStatus, worker: string, reports: PointReport[]): void {
+    if (reports.length === 0) return;
+    const sql = `DELETE FROM sweep_points WHERE sweep = ? AND +worker = ? AND point IN (SELECT value FROM json_each(?))
+      RETURNING point, parent, params`;
+    const indices = JSON.stringify(reports.map(({ index }) => index));
+    const taken = this.db.all<{ point: number; parent: number | null; params: string }>(sql, sweep, worker, indices);
+    const held = new Map(taken.map((row) => [row.point, row]));
+    const rows = reports.flatMap((report) => {
+      const point = held.get(report.index);
+      if (!point) return [];
+      held.delete(report.index);
+      count(status, report, 1);
+      if (report.outcome === 'succeeded') status.crashes = 0;
+      return [[point.point, point.parent, point.params, JSON.stringify(report)]];
+    });
+    this.db.run(
+      `INSERT INTO sweep_results (sweep, worker, point, parent, params, report)
+       SELECT ?, ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?)`,
+      sweep,
+      worker,
+      JSON.stringify(rows),
+    );
+    this.db.run('UPDATE sweep_workers SET points = points + ? WHERE episode = ?', rows.length, worker);
+  }
+
+  /** Makes the points that ended in an error wait again. */
+  retract(sweep: string, status: SweepStatus): void {
+    this.db.run('UPDATE sweep_points SET crashes = 0 WHERE sweep = ? AND crashes > 0', sweep);
+    this.db.run(
+      `INSERT INTO sweep_points (sweep, point, parent, params)
+       SELECT sweep, point, parent, params FROM sweep_results WHERE ${FAILED}`,
+      sweep,
+    );
+    const gone = this.db.all<{ report: string }>(`DELETE FROM sweep_results WHERE ${FAILED} RETURNING report`, sweep);
+    for (const { report } of gone) count(status, JSON.parse(report) as PointReport, -1);
+  }
+
+  /** In the order recorded. Pass the last `seq` to go on. */
+  since(sweep: Subject, seq: number, limit: number): { seq: number; result: PointResult }[] {
+    return this.#select(sweep, 'r.seq > ? ORDER BY r.seq LIMIT ?', seq, limit);
+  }
+
+  from(sweep: Subject, point: number, limit: number): PointResult[] {
+    return this.#select(sweep, 'point >= ? ORDER BY point LIMIT ?', point, limit).map(({ result }) => result);
+  }
+
+  of(sweep: Subject, indices: number[]): PointResult[] {
+    const rest = 'point IN (SELECT value FROM json_each(?))';
+    return this.#select(sweep, rest, JSON.stringify(indices)).map(({ result }) => result);
+  }
+
+  #select({ id, spec }: Subject, rest: string, ...values: SqlValue[]): { seq: number; result: PointResult }[] {
+    const sql = `SELECT r.seq, parent, params, report, worker AS episode, host, deviceModel, profile
+      FROM sweep_results r LEFT JOIN sweep_workers w ON w.episode = r.worker WHERE r.sweep = ? AND ${rest}`;
+    return this.db.all<Row>(sql, id, ...values).map(({ seq, params, report, ...origin }) => ({
+      seq,
+      result: {
+        ...(JSON.parse(report) as PointReport),
+        params: { ...spec.params, ...(JSON.parse(params) as Params) },
+        ...origin,
+      },
+    }));
+  }
+}
+
+function count(status: SweepStatus, report: PointReport, sign: 1 | -1): void {
+  status.done += sign;
+  for (const { success, error } of verdictsOf(report))
+    status[error !== null ? 'errors' : success === null ? 'unscored' : success ? 'successes' : 'failures'] += sign;
+}

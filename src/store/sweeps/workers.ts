@@ -1,0 +1,59 @@
+import type { EpisodeStatus } from '../../domain/outcome.js';
+import { deviceModelOf } from '../../domain/sweep-result.js';
+import type { Database } from '../database.js';
+
+export interface StoredWorker {
+  episode: string;
+  sweep: string;
+  /** Its end has been accounted for, so it holds no point. */
+  settled: number;
+  /** It has asked for a point. */
+  active: number;
+  /** Of its last exchange. */
+  serial: number;
+  points: number;
+  host: string | null;
+}
+
+const SELECT = 'SELECT episode, sweep, settled, active, serial, points, host FROM sweep_workers';
+
+/** The episodes of sweeps. Each is written here before it is started, so that none can be overlooked. */
+export class Workers {
+  constructor(private readonly db: Database) {}
+
+  add(sweep: string, episode: string): void {
+    this.db.run('INSERT INTO sweep_workers (sweep, episode) VALUES (?, ?)', sweep, episode);
+  }
+
+  get(episode: string): StoredWorker | undefined {
+    return this.db.get(`${SELECT} WHERE episode = ?`, episode);
+  }
+
+  live(sweep: string): StoredWorker[] {
+    return this.db.all(`${SELECT} WHERE sweep = ? AND settled = 0 ORDER BY seq`, sweep);
+  }
+
+  lastSettled(sweep: string, limit: number): StoredWorker[] {
+    const sql = `${SELECT} WHERE sweep = ? AND settled = 1 ORDER BY seq DESC LIMIT ?`;
+    return this.db.all<StoredWorker>(sql, sweep, limit).reverse();
+  }
+
+  count(sweep: string): number {
+    const sql = 'SELECT count(*) AS count FROM sweep_workers WHERE sweep = ?';
+    return this.db.get<{ count: number }>(sql, sweep)?.count ?? 0;
+  }
+
+  /** Copied here, so that results still say where they ran once the episode has been removed. */
+  place(episode: string, { host, hardware, profile }: EpisodeStatus): void {
+    const sql = 'UPDATE sweep_workers SET host = ?, deviceModel = ?, profile = ? WHERE episode = ?';
+    if (host) this.db.run(sql, host, deviceModelOf(hardware), profile, episode);
+  }
+
+  noteExchange(episode: string, serial: number): void {
+    this.db.run('UPDATE sweep_workers SET active = 1, serial = ? WHERE episode = ?', serial, episode);
+  }
+
+  settle(episode: string): void {
+    this.db.run('UPDATE sweep_workers SET settled = 1 WHERE episode = ?', episode);
+  }
+}
