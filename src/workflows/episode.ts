@@ -27,6 +27,7 @@ export async function episode(spec: unknown, plan?: Plan): Promise<EpisodeStatus
     const { problem } = accepted;
     const ended = story.end(problem ? { reason: 'spec_invalid', message: problem } : await runAttempts(story, stop));
     await control(`Record: ${ended.state} (${ended.reason})`).record(id, ended);
+    story.index();
     return ended;
   });
   if (status.reason === 'cancelled') throw new CancelledFailure(status.message ?? undefined);

@@ -30,7 +30,7 @@ export class Story {
     setHandler(defineQuery<EpisodeStatus>(STATUS_QUERY), () => this.status);
     live.opened(spec, plan);
     // The API sets these as it starts the workflow; other starters may not.
-    if (!workflowInfo().typedSearchAttributes.get({ name: ATTRIBUTE.state, type: 'KEYWORD' })) this.#index();
+    if (!workflowInfo().typedSearchAttributes.get({ name: ATTRIBUTE.state, type: 'KEYWORD' })) this.index();
   }
 
   granted(grant: Grant): void {
@@ -43,7 +43,8 @@ export class Story {
     this.status.state = state;
     this.status.timeline.push({ state, at: new Date().toISOString() });
     live.changed(++this.#revision, structuredCopy(this.status), this.#grant);
-    this.#index();
+    // Each update of the search index is a write that would compete with a stop, or with the next episode's start.
+    if (state !== 'releasing') this.index();
   }
 
   /** Back to the queue: for a new attempt after `failed`, or for the same one if nothing had begun. */
@@ -58,11 +59,10 @@ export class Story {
   /** The store hears of the end from the `record` activity alone, so that it is told once, durably. */
   end(ending: Ending): EpisodeStatus {
     this.status = endedStatus(this.status, ending);
-    this.#index();
     return this.status;
   }
 
-  #index(): void {
+  index(): void {
     if (!this.plan.searchable) return;
     const keyword = (name: string, value: string | null) => ({ key: { name, type: 'KEYWORD' as const }, value });
     upsertSearchAttributes([

@@ -19,6 +19,6 @@ export const DYNAMIC_CONFIG: Readonly<Record<string, number | boolean>> = {
   'frontend.namespaceCount': 10_000,
   'history.rps': 20_000,
   'matching.rps': 20_000,
-  // A new search attribute is usable at once instead of after a minute.
-  'system.forceSearchAttributesCacheRefreshOnRead': true,
+  // The development server turns this on, which costs an episode some 25 database reads.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
 };
