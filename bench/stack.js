@@ -64,7 +64,7 @@ export function residentMb(pid, field = 'VmRSS') {
 /** @param {string[]} args @param {NodeJS.ProcessEnv} env */
 async function launch(args, env) {
   const child = spawn(process.execPath, [CLI, ...args], { env, stdio: ['ignore', 'pipe', 'inherit'] });
-  process.once('exit', () => child.kill('SIGKILL')).setMaxListeners(0);
+  process.setMaxListeners(0).once('exit', () => child.kill('SIGKILL'));
   // Both verbs print nothing until they are ready.
   await Promise.race([once(child.stdout, 'data'), once(child, 'exit')]);
   if (child.exitCode !== null) throw new Error(`showrunner ${args.join(' ')} exited with ${child.exitCode}.`);
