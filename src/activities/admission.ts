@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Demand } from '../domain/needs.js';
 import type { Host } from '../host/host.js';
-import { pause } from '../os/abort.js';
+import { pause, withSignal } from '../os/abort.js';
 import { serveLease } from './lease.js';
 
 /** How long a queue may stay silent before the next one is asked as well. */
@@ -55,14 +55,15 @@ export class Admission {
     const { client, host, closed } = this;
     this.#polling.add(queue);
     const request = { namespace: client.options.namespace, taskQueue: { name: queue }, identity: host.options.id };
-    const task = await client
-      .withAbortSignal(closed, () =>
-        client.withDeadline(Date.now() + POLL_LIMIT_MS, () => client.workflowService.pollActivityTaskQueue(request)),
-      )
-      .catch(async (error: unknown) => {
+    const poll = () =>
+      client.withDeadline(Date.now() + POLL_LIMIT_MS, () => client.workflowService.pollActivityTaskQueue(request));
+    // The SDK never removes its listener, so each call gets a signal of its own.
+    const task = await withSignal(closed, undefined, (signal) => client.withAbortSignal(signal, poll)).catch(
+      async (error: unknown) => {
         host.services.log.debug({ err: error, queue }, 'poll failed');
         await pause(RETRY_MS, closed);
-      });
+      },
+    );
     if (!task?.taskToken.length) {
       this.#polling.delete(queue);
       return this.wake();

@@ -1,4 +1,4 @@
-import { Context } from '@temporalio/activity';
+import { CompleteAsyncError, Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { PRESENCE_TIMEOUT_MS, type HostActivities } from '../contract/activities.js';
@@ -17,6 +17,10 @@ export class Presence {
   readonly #departed = new AbortController();
   #taskToken?: Uint8Array;
   #changed = true;
+  #completed = false;
+  #arrive?: () => void;
+  /** Resolves once the server has had a report. */
+  readonly arrived = new Promise<void>((resolve) => (this.#arrive = resolve));
   /** `performance.now()` at the last heartbeat that Temporal acknowledged. */
   acknowledgedAt = performance.now();
 
@@ -42,6 +46,7 @@ export class Presence {
         await pause(CHANGE_INTERVAL_MS, signal);
       }
       if (!signal.aborted) throw ApplicationFailure.retryable('Temporal gave this heartbeat up.');
+      if (this.#completed) throw new CompleteAsyncError();
     },
     obey: (command) =>
       heartbeating(async () => {
@@ -52,7 +57,15 @@ export class Presence {
   };
 
   /** Completes the host's workflow, which frees its id. */
-  depart(): void {
+  async depart(): Promise<void> {
+    const taskToken = this.#taskToken;
+    // The SDK would send this only some time during its shutdown, which is not waited for to the end.
+    const complete = () => this.client.activity.complete(taskToken ?? new Uint8Array(), undefined);
+    if (taskToken)
+      this.#completed = await limited(this.client, complete).then(
+        () => true,
+        () => false,
+      );
     this.#departed.abort();
   }
 
@@ -63,6 +76,7 @@ export class Presence {
     try {
       await limited(this.client, () => this.client.activity.heartbeat(taskToken, this.host.report()));
       this.acknowledgedAt = performance.now();
+      this.#arrive?.();
     } catch (error) {
       this.#changed = true;
       if (isGone(error) && this.#taskToken === taskToken) this.#taskToken = undefined;

@@ -16,7 +16,9 @@ import { Problem } from '../domain/problem.js';
 import type { Hosts } from '../store/hosts.js';
 import { ask } from './temporal.js';
 
-const ACTIVITY_STARTED = 2;
+export const ACTIVITY_STARTED = 2;
+/** The length of a host's history once its one activity has returned. */
+const DEPARTED_EVENTS = 8;
 
 /** The hosts, as their workflows in Temporal know them. */
 export class Fleet {
@@ -67,7 +69,7 @@ export class Fleet {
       if (holder.instance === claim.instance) return this.store.add(id);
       const { alive, at } = heartbeatOf(description);
       const taken = `Host ${id} already has a worker: pid ${holder.pid} on ${holder.hostname}`;
-      if (description.status.name === 'RUNNING' && holder.lockKey !== claim.lockKey) {
+      if (!hasLeft(description) && holder.lockKey !== claim.lockKey) {
         const remedy = alive
           ? 'Stop it'
           : `It was last heard from at ${at}. If it is gone for good, run "showrunner hosts forget ${id}"`;
@@ -148,7 +150,7 @@ export class Fleet {
     const { report, alive, at } = heartbeatOf(description);
     const last = report ?? seen;
     if (!last) return undefined;
-    const left = description.status.name !== 'RUNNING';
+    const left = hasLeft(description);
     const present = report?.draining ? 'draining' : 'online';
     const host: Host = {
       ...last,
@@ -164,6 +166,11 @@ export class Fleet {
     if (host.state !== seen?.state || host.lastSeenAt !== seen.lastSeenAt) this.store.note(host);
     return host;
   }
+}
+
+/** A worker exits as soon as its activity has returned, a moment before the workflow closes. */
+function hasLeft({ status, raw, historyLength }: WorkflowExecutionDescription): boolean {
+  return status.name !== 'RUNNING' || (!raw.pendingActivities?.length && historyLength >= DEPARTED_EVENTS);
 }
 
 function heartbeatOf({ raw }: WorkflowExecutionDescription): { report?: HostReport; alive: boolean; at?: string } {

@@ -23,28 +23,39 @@ interface Waiter {
 /** A host with no device at all to spare hands a lease back almost at once: another host may be idle. */
 const BRIEF_PATIENCE_MS = 250;
 const MAX_PATIENCE_MS = 60_000;
+/** How long the devices that a big episode gathered are kept for it, while its lease goes round the queue. */
+const RETURN_MS = 2000;
 
 /** Decides who gets a host's devices, fixed ports and workspaces. Everything here is synchronous, so nothing races. */
 export class Allocator {
   readonly #exclusive = new Set<string>();
   readonly #waiters: Waiter[] = [];
-  #withoutDevices = 0;
+  readonly #claims = new Set<Claim>();
+  #taking = false;
+  #kept?: { count: number; timer: NodeJS.Timeout };
 
   constructor(
     private readonly shelf: DeviceShelf,
     private readonly maxWithoutDevices: number,
+    /** It may want something that it did not, and no device has changed. */
+    private readonly onChange: () => void,
   ) {}
 
   /**
-   * Whether to ask for an episode with these needs. One free device is enough: a bigger episode then waits here and
-   * gathers the rest, or a stream of small ones would starve it.
+   * Whether to ask for an episode with these needs. While smaller episodes run, one free device is enough: a bigger one
+   * then waits here and gathers the rest, or a stream of small ones would starve it.
    */
   wants(needs: Needs): boolean {
     if (exclusivesOf(needs).some((name) => this.#exclusive.has(name))) return false;
-    if (needs.devices === 0) return this.#withoutDevices < this.maxWithoutDevices;
-    if (this.#waiters.length > 0 || this.shelf.free().length === 0) return false;
+    if (needs.devices === 0) return this.#hasPlaceWithoutDevices();
+    const [count, free] = [this.#count(needs), this.shelf.free().length];
+    if (this.#waiters.length > 0 || free === 0 || this.#isKeptFrom(count)) return false;
+    if (free >= count) return true;
     const usable = this.shelf.status().filter(({ state }) => state === 'free' || state === 'leased');
-    return usable.length >= this.#count(needs);
+    return (
+      usable.length >= count &&
+      [...this.#claims].some(({ devices }) => devices[0] !== undefined && devices.length < count)
+    );
   }
 
   isInUse(workspace: string): boolean {
@@ -55,15 +66,17 @@ export class Allocator {
   acquire(needs: Needs, episode: string, declines: number, signal: AbortSignal): Promise<Claim | undefined> {
     const claim = this.#waiters.length === 0 || needs.devices === 0 ? this.#tryClaim(needs, episode) : undefined;
     if (claim || needs.devices === 0 || signal.aborted) return Promise.resolve(claim);
-    const patienceMs = this.wants(needs)
-      ? Math.min(MAX_PATIENCE_MS, BRIEF_PATIENCE_MS * 2 ** declines)
-      : BRIEF_PATIENCE_MS;
+    const gathers = this.wants(needs);
+    const patienceMs = gathers ? Math.min(MAX_PATIENCE_MS, BRIEF_PATIENCE_MS * 4 ** declines) : BRIEF_PATIENCE_MS;
     return new Promise((resolve) => {
       const giveUp = (): void => {
         waiter.settle();
         this.serve();
       };
-      const timer = setTimeout(giveUp, patienceMs);
+      const timer = setTimeout(() => {
+        if (gathers) this.#keep(this.#count(needs));
+        giveUp();
+      }, patienceMs);
       const waiter: Waiter = {
         needs,
         episode,
@@ -81,11 +94,35 @@ export class Allocator {
 
   /** Serves those who wait, in order. Call whenever something may have come free. */
   serve(): void {
+    if (this.#taking) return;
     for (let waiter = this.#waiters[0]; waiter; waiter = this.#waiters[0]) {
       const claim = this.#tryClaim(waiter.needs, waiter.episode);
       if (!claim) return;
       waiter.settle(claim);
     }
+  }
+
+  /** Sends away all who wait. */
+  dismiss(): void {
+    while (this.#waiters[0]) this.#waiters[0].settle();
+  }
+
+  #keep(count: number): void {
+    const lapse = (): void => {
+      this.#kept = undefined;
+      this.serve();
+      this.onChange();
+    };
+    clearTimeout(this.#kept?.timer);
+    this.#kept = { count, timer: setTimeout(lapse, RETURN_MS).unref() };
+  }
+
+  #isKeptFrom(count: number): boolean {
+    return count > 0 && count < (this.#kept?.count ?? 0);
+  }
+
+  #hasPlaceWithoutDevices(): boolean {
+    return [...this.#claims].filter(({ devices }) => devices.length === 0).length < this.maxWithoutDevices;
   }
 
   #count({ devices }: Needs): number {
@@ -97,15 +134,22 @@ export class Allocator {
     const devices = this.shelf.free().slice(0, count);
     const names = exclusivesOf(needs);
     if (devices.length < count || names.some((name) => this.#exclusive.has(name))) return undefined;
-    if (count === 0 && this.#withoutDevices >= this.maxWithoutDevices) return undefined;
-    if (count === 0) this.#withoutDevices++;
-    for (const name of names) this.#exclusive.add(name);
-    this.shelf.take(devices, episode);
+    if (count === 0 ? !this.#hasPlaceWithoutDevices() : this.#isKeptFrom(count)) return undefined;
     const release = (): void => {
-      if (count === 0) this.#withoutDevices--;
-      for (const name of names) this.#exclusive.delete(name);
+      if (this.#claims.delete(claim)) for (const name of names) this.#exclusive.delete(name);
     };
-    return { devices, release };
+    const claim = { devices, release };
+    this.#claims.add(claim);
+    for (const name of names) this.#exclusive.add(name);
+    if (count > 0) this.#kept = undefined;
+    // Taking announces a change, which calls `serve` again while this claim's waiter is still first in line.
+    this.#taking = true;
+    try {
+      this.shelf.take(devices, episode);
+    } finally {
+      this.#taking = false;
+    }
+    return claim;
   }
 }
 

@@ -1,4 +1,4 @@
-import type { EventEmitter } from 'node:events';
+import { setMaxListeners, type EventEmitter } from 'node:events';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../domain/errors.js';
@@ -41,15 +41,18 @@ export class Host {
   #freeDiskBytes = 0;
   #stumble?: string;
   #opening = 0;
+  /** With `once`: a lease is open, or has run. */
+  #taken = false;
 
   constructor(
     readonly services: Services,
     readonly options: HostOptions,
   ) {
+    setMaxListeners(0, this.#closed.signal);
     this.#machine = describeMachine(services.env);
     this.#drainMark = join(options.dir, 'drained');
     this.#drained = existsSync(this.#drainMark);
-    this.allocator = new Allocator(services.inventory, services.config.cpuEpisodes);
+    this.allocator = new Allocator(services.inventory, services.config.cpuEpisodes, () => this.#changed());
     this.leases = new Leases(services, { ...options, onChange: () => this.#changed(), closed: this.#closed.signal });
     options.events.on('change', () => this.allocator.serve());
   }
@@ -119,7 +122,7 @@ export class Host {
     this.#opening++;
     try {
       const claim = await this.allocator.acquire(needs, episodeId, declines, signal);
-      if (!claim) return 'has no free device';
+      if (!claim) return this.refusal(needs) ?? 'has no free device';
       if (needs.runtimes.length > 0) await this.services.runtimes.refresh().catch(() => undefined);
       const late = this.refusal(needs);
       if (late) {
@@ -129,7 +132,7 @@ export class Host {
       }
       const lease = await this.leases.open(order, claim);
       this.services.log.info({ episode: episodeId, devices: claim.devices }, 'leased');
-      if (this.options.once) void lease.finished.then(({ began }) => began && this.leave());
+      if (this.options.once) this.#leaveAfter(lease);
       return lease;
     } catch (error) {
       this.services.log.warn({ err: error, episode: episodeId }, 'lease declined');
@@ -146,11 +149,13 @@ export class Host {
     if (drained) writeFileSync(this.#drainMark, '');
     else rmSync(this.#drainMark, { force: true });
     this.#drained = drained;
+    if (drained) this.allocator.dismiss();
     this.#changed();
   }
 
   leave(): void {
     this.#leaving.abort();
+    this.allocator.dismiss();
     this.#changed();
   }
 
@@ -200,7 +205,15 @@ export class Host {
   }
 
   #spokenFor(): boolean {
-    return this.options.once && this.#opening + this.leases.live.size > 0;
+    return this.options.once && (this.#opening > 0 || this.#taken);
+  }
+
+  #leaveAfter(lease: Lease): void {
+    this.#taken = true;
+    void lease.finished.then(({ began }) => {
+      this.#taken = began;
+      return began ? this.leave() : this.#changed();
+    });
   }
 
   #stumbleOver(error: unknown): void {

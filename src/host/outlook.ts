@@ -1,5 +1,6 @@
 import type { Outlook } from '../domain/host-link.js';
 import type { Demand } from '../domain/needs.js';
+import { Problem } from '../domain/problem.js';
 import { pause } from '../os/abort.js';
 import { resolveSecrets } from './config.js';
 import { earlyVariables } from './episode/variables.js';
@@ -29,6 +30,7 @@ export class Lookout {
     return [...this.standing, ...[...this.#seen.values()].map(({ demand }) => demand)];
   }
 
+  /** Until the host leaves. Rejects if its token is revoked. */
   async run(): Promise<void> {
     const { leaving, options, services } = this.host;
     while (!leaving.aborted) {
@@ -38,6 +40,7 @@ export class Lookout {
         this.#note(demands);
         this.#prefetch(upcoming);
       } catch (error) {
+        if (error instanceof Problem && error.status === 401) throw error;
         if (!leaving.aborted) services.log.warn({ err: error }, 'no outlook');
         await pause(5000, leaving);
       }

@@ -30,6 +30,10 @@ export class Hosts {
     });
   }
 
+  workspaces(): { name: string; host: string }[] {
+    return this.db.all('SELECT name, host FROM workspaces ORDER BY name');
+  }
+
   hostOfWorkspace(name: string): string | undefined {
     return this.db.get<{ host: string }>('SELECT host FROM workspaces WHERE name = ?', name)?.host;
   }

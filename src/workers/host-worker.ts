@@ -1,4 +1,4 @@
-import { EventEmitter } from 'node:events';
+import { EventEmitter, setMaxListeners } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
@@ -15,9 +15,11 @@ import type { HostConfig } from '../domain/host-config.js';
 import type { Welcome } from '../domain/host-link.js';
 import type { HostReport } from '../domain/host-status.js';
 import type { Demand } from '../domain/needs.js';
+import { Problem } from '../domain/problem.js';
 import { limitMs } from '../domain/units.js';
 import { Host } from '../host/host.js';
 import { fileNameOf, takeIdentity } from '../host/identity.js';
+import { occupyFolder } from '../host/lease/leftovers.js';
 import { Lookout } from '../host/outlook.js';
 import { ServerLink } from '../host/server-link.js';
 import { pause, untilAborted, withSignal } from '../os/abort.js';
@@ -48,6 +50,7 @@ export interface HostWorkerOptions {
 export async function runHostWorker(options: HostWorkerOptions): Promise<void> {
   const teardown = new Teardown(options.log);
   const closed = new AbortController();
+  setMaxListeners(0, closed.signal);
   let host: Host | undefined;
   const leave = (): void => (host ? host.leave() : closed.abort());
   for (const signal of [options.drain, options.hurry]) signal.addEventListener('abort', leave);
@@ -60,12 +63,29 @@ export async function runHostWorker(options: HostWorkerOptions): Promise<void> {
       if (!host?.leaving.aborted) throw error;
     });
   } catch (error) {
-    if (!closed.signal.aborted) throw error;
+    if (!closed.signal.aborted) throw await explained(error, options.location);
   } finally {
     if (host) await vacate(host, options);
     closed.abort();
     await teardown.run();
   }
+}
+
+/** A revoked token breaks several calls at once, and Temporal's do not say why. */
+async function explained(error: unknown, location: ServerLocation): Promise<unknown> {
+  const signal = AbortSignal.timeout(2000);
+  const refusal = await (
+    await openTransport(location)
+  )
+    .json('GET', '/v1/whoami', { signal })
+    .catch((no: unknown) => no);
+  if (!(refusal instanceof Problem && refusal.status === 401)) return error;
+  const remedy = 'Have an admin run "showrunner token create --role host", and start the worker as it prints.';
+  return new Problem(
+    401,
+    refusal.code,
+    `${location.url} refuses this host's token: it is revoked or unknown. ${remedy}`,
+  );
 }
 
 async function start(
@@ -84,6 +104,7 @@ async function start(
   const log = options.log.child({ host: id });
   const dir = join(home, 'hosts', fileNameOf(id));
   mkdirSync(dir, { recursive: true, mode: 0o700 });
+  await occupyFolder(dir, closed);
 
   installRuntime(log);
   const settings = await temporalOf(location, welcome);
@@ -121,16 +142,19 @@ async function start(
   });
   const working = worker.run();
   teardown.add(async () => {
-    presence.depart();
+    await presence.depart();
     if (worker.getState() === 'RUNNING') worker.shutdown();
     await untilAborted(working, AbortSignal.timeout(5000)).catch(() => undefined);
   });
 
-  serveQueues(client, host, link, closed);
-  return { host, failed: Promise.race([working, keepClaim(presence, () => link.claim(id, claim), closed)]) };
+  const looking = serveQueues(client, host, link, closed);
+  const failed = Promise.race([working, looking, keepClaim(presence, () => link.claim(id, claim), closed)]);
+  // "Ready" means that `hosts` lists it. Leases may be open by now, so a failure is left for the caller to meet.
+  await Promise.race([presence.arrived, failed.catch(() => undefined), pause(PRESENCE_TIMEOUT_MS, closed)]);
+  return { host, failed };
 }
 
-function serveQueues(client: Client, host: Host, link: ServerLink, closed: AbortSignal): void {
+function serveQueues(client: Client, host: Host, link: ServerLink, closed: AbortSignal): Promise<void> {
   const standing = host.services.config.pools.map((pool): Demand => {
     const needs = { pool, devices: 1, runtimes: [], paths: [], secrets: [], ports: [], ownCode: true };
     return { queue: admissionQueue(needs), needs };
@@ -139,7 +163,7 @@ function serveQueues(client: Client, host: Host, link: ServerLink, closed: Abort
   const admission = new Admission(client, host, () => lookout.demands(), closed);
   host.options.events.on('change', () => admission.wake());
   admission.wake();
-  void lookout.run();
+  return lookout.run();
 }
 
 /** A host that was forgotten while away joins again. Rejects if its id has gone to another, or its token is revoked. */

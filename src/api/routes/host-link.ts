@@ -5,6 +5,7 @@ import { hostId } from '../../domain/scalars.js';
 import type { Http } from '../http.js';
 import { Outlooks } from '../outlook.js';
 import { hangUpOf, type ApiServices } from '../services.js';
+import { reclaimSwallowed } from '../swallowed.js';
 
 const config = { roles: HOSTS };
 const tags = ['workers'];
@@ -12,8 +13,12 @@ const host = z.object({ id: hostId });
 const episode = z.object({ id: z.string() });
 
 /** The routes that only workers call. */
-export function hostLinkRoutes(http: Http, { store, fleet, reaper, welcome }: ApiServices): void {
+export function hostLinkRoutes(http: Http, services: ApiServices): void {
+  const { client, store, fleet, reaper, welcome, log, closed } = services;
   const outlooks = new Outlooks(store, fleet);
+  reclaimSwallowed(client, store.episodes, log, closed).catch((error: unknown) =>
+    log.error({ err: error }, 'leases are no longer watched'),
+  );
 
   http.post(
     '/v1/hosts/:id/claim',
@@ -22,6 +27,19 @@ export function hostLinkRoutes(http: Http, { store, fleet, reaper, welcome }: Ap
       await fleet.claim(params.id, body);
       return welcome;
     },
+  );
+
+  http.get(
+    '/v1/machine',
+    {
+      config,
+      schema: {
+        tags,
+        summary: "Tell a machine's doctor of the gateway, and of the hosts on that machine",
+        querystring: z.object({ hostname: z.string() }),
+      },
+    },
+    async ({ query }) => ({ welcome, hosts: (await fleet.list()).filter((one) => one.hostname === query.hostname) }),
   );
 
   http.post(

@@ -34,14 +34,16 @@ export const worker: Verb = (program, context) => {
     .action(async (flags: Flags) => {
       const [drain, hurry] = [new AbortController(), new AbortController()];
       onSignal(() => (drain.signal.aborted || flags.background ? hurry : drain).abort());
-      const [log, config, { runHostWorker }] = await Promise.all([
+      const [log, config, { runHostWorker }, { killLeftovers }] = await Promise.all([
         openLog(context),
         configOf(flags),
         import('../../workers/host-worker.js'),
+        import('../../host/lease/leftovers.js'),
       ]);
       if (flags.background && !(await import('../../os/running.js')).markRunning(context.home, 'worker')) {
         throw new UsageError(`A background worker already runs in ${context.home}.`);
       }
+      await killLeftovers(context.home, log);
       if (flags.join) await saveJoin(context.home, flags.join);
       // What is on the command line comes before the environment.
       const where = flags.join || flags.background ? { ...context, env: {} } : context;

@@ -20,15 +20,10 @@ export interface FindOptions {
 
 /** The path of the Temporal CLI, which is installed into the user's cache when it is nowhere to be found. */
 export async function findTemporal({ env, onInstall, releasesUrl = RELEASES_URL }: FindOptions): Promise<string> {
-  const chosen = env.SHOWRUNNER_TEMPORAL_BIN;
-  if (chosen) {
-    if (await isProgram(chosen)) return resolve(chosen);
-    throw new UsageError(`SHOWRUNNER_TEMPORAL_BIN is ${chosen}, which is not a program. Correct it or unset it.`);
-  }
-  const cached = join(cacheFolder(env), `temporal-${TEMPORAL_CLI_VERSION}`, FILE_NAME);
-  const found = await firstProgram([...onPath([FILE_NAME], env), cached]);
+  const found = await installedTemporal(env);
   if (found) return found;
 
+  const cached = cachedProgram(env);
   const conda = await findConda(env);
   const tried = ['PATH: not there', `${cached}: not there`];
   const sources = new Map<string, (dir: string) => Promise<string>>();
@@ -53,6 +48,18 @@ export async function findTemporal({ env, onInstall, releasesUrl = RELEASES_URL 
       'or set TEMPORAL_ADDRESS to use a Temporal server that is already running.',
     ].join('\n'),
   );
+}
+
+/** The same, but it installs nothing. */
+export async function installedTemporal(env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const chosen = env.SHOWRUNNER_TEMPORAL_BIN;
+  if (!chosen) return firstProgram([...onPath([FILE_NAME], env), cachedProgram(env)]);
+  if (await isProgram(chosen)) return resolve(chosen);
+  throw new UsageError(`SHOWRUNNER_TEMPORAL_BIN is ${chosen}, which is not a program. Correct it or unset it.`);
+}
+
+function cachedProgram(env: NodeJS.ProcessEnv): string {
+  return join(cacheFolder(env), `temporal-${TEMPORAL_CLI_VERSION}`, FILE_NAME);
 }
 
 /** Each installer works in a folder of its own and ends with one rename, so several at once need no lock. */
