@@ -19,7 +19,9 @@ export async function cleanup(
   for (let lastCall = false; !lastCall;) {
     lastCall = lease.over;
     const scheduleToStartTimeout = lastCall ? lastCallMs : Math.max(lastCallMs, Math.ceil(disconnectMs / 10));
-    const steps = onHost(host, 'End all processes and prove the release', { scheduleToStartTimeout });
+    // Each open poll of a frozen host swallows an attempt, so the last call does not go on for long.
+    const retry = { initialInterval: 200, maximumInterval: 1000, ...(lastCall && { maximumAttempts: 2 }) };
+    const steps = onHost(host, 'End all processes and prove the release', { scheduleToStartTimeout, retry });
     const outcome = await steps
       .cleanup({ token, runId }, { reason: cause.reason, message: cause.message })
       .catch(() => undefined);
