@@ -1,6 +1,6 @@
-// Compiles src/ to dist/ and bundles the workflows, which saves every server start about two seconds.
+// Compiles src/ to dist/, and bundles the page and the workflows; the latter saves every server start about two seconds.
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
@@ -11,15 +11,30 @@ const sources = readdirSync('src', { recursive: true, encoding: 'utf8' })
   .map((file) => join('src', file));
 await build({ entryPoints: sources, outdir: 'dist', outbase: 'src', format: 'esm', target: 'node20' });
 if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
+await bundlePage();
 if (existsSync('dist/workflows/index.js')) await bundleWorkflows();
+
+async function bundlePage() {
+  // Chunks are named by their content, so old ones would pile up.
+  rmSync('dist/web', { recursive: true, force: true });
+  const common = { outdir: 'dist/web', bundle: true, minify: true, target: 'es2023' };
+  const entryPoints = ['main.tsx', 'main.css', 'index.html', 'icon.svg'].map((file) => `src/web/${file}`);
+  await Promise.all([
+    build({ ...common, entryPoints, format: 'esm', splitting: true, loader: { '.html': 'copy', '.svg': 'copy' } }),
+    build({ ...common, entryPoints: ['src/web/temporal-key.ts'] }),
+  ]);
+}
 
 async function bundleWorkflows() {
   const workflowsPath = 'dist/workflows/index.js';
+  const preloadPath = 'dist/workflows/preload.js';
   const bundleFile = 'dist/workflow-bundle.js';
   const flat = await build({ entryPoints: [workflowsPath], bundle: true, packages: 'external', write: false });
   const sdk = readFileSync(new URL('../package.json', import.meta.resolve('@temporalio/worker')));
   const digest = createHash('sha256')
     .update(sdk)
+    .update(readFileSync(import.meta.filename))
+    .update(readFileSync(preloadPath))
     .update(flat.outputFiles[0]?.text ?? '');
   const stamp = `// ${digest.digest('hex')}\n`;
   if (existsSync(`${bundleFile}.stamp`) && readFileSync(`${bundleFile}.stamp`, 'utf8') === stamp) return;
@@ -27,6 +42,7 @@ async function bundleWorkflows() {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const { code } = await bundleWorkflowCode({
     workflowsPath: join(process.cwd(), workflowsPath),
+    preloadModules: ['@temporalio/workflow', join(process.cwd(), preloadPath)],
     logger: new DefaultLogger('WARN'),
   });
   writeFileSync(bundleFile, code);

@@ -2,13 +2,14 @@ import { STATUS_CODES } from 'node:http';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstance, type FastifyRequest } from 'fastify';
 import type { RawReplyDefaultExpression, RawRequestDefaultExpression, RawServerDefault } from 'fastify';
-import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod';
+import { serializerCompiler, validatorCompiler } from 'fastify-type-provider-zod';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { codeOf } from '../domain/errors.js';
 import { Problem, type ProblemBody } from '../domain/problem.js';
 import type { Caller, Role } from '../domain/roles.js';
 import type { Logger } from '../os/log.js';
 import { VERSION } from '../os/package.js';
+import { describeRoute } from './openapi.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -81,7 +82,7 @@ export async function createHttp({ log, authenticate, tls }: HttpOptions): Promi
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
       security: [{ token: [] }],
     },
-    transform: jsonSchemaTransform,
+    transform: describeRoute,
   });
   return http;
 }

@@ -1,0 +1,49 @@
+import type { JSX } from 'preact';
+import type { Culprit, EpisodeRecord } from '../../domain/record.js';
+import { Notice } from '../parts/notices.js';
+import { toneOf } from '../parts/state.js';
+import { Excerpt } from '../terminal/lines.js';
+
+/** What a reader must know before anything else: why it failed, waits or stopped, and any warning. */
+export function Cause({ record }: { record: EpisodeRecord }): JSX.Element {
+  const { state, reason, message, culprit, warnings, release, late, earlierAttempts } = record;
+  return (
+    <>
+      {message && ['failed', 'stopped', 'queued'].includes(state) && (
+        <Notice tone={toneOf(state)}>
+          <p class="cause">
+            {reason && <span class="tag">{reason}</span>} {message}
+          </p>
+          {culprit && <p class="muted">{describe(culprit)}</p>}
+          {culprit?.logTail && <Excerpt text={culprit.logTail} />}
+        </Notice>
+      )}
+      {release?.verified === false && !late?.release.verified && (
+        <Notice tone="bad">
+          <strong>The release is not verified.</strong> {release.problems.join(' ')}
+        </Notice>
+      )}
+      {late && (
+        <Notice tone="warn">
+          After the verdict, the host reported <span class="tag">{late.reason}</span> {late.message}
+        </Notice>
+      )}
+      {earlierAttempts.map((earlier, at) => (
+        <Notice key={at} tone="warn">
+          Attempt {at + 1} on {earlier.host ?? 'no host'}: <span class="tag">{earlier.reason}</span> {earlier.message}
+        </Notice>
+      ))}
+      {warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+    </>
+  );
+}
+
+function describe({ process, pid, exitCode, signal, rank, device }: Culprit): string {
+  return Object.entries({ process, pid, 'exit code': exitCode, signal, rank, device })
+    .flatMap(([name, value]) => (value === undefined ? [] : `${name} ${value}`))
+    .join(' · ');
+}

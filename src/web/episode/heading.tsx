@@ -1,0 +1,50 @@
+import type { JSX } from 'preact';
+import { route } from '../../client/transport.js';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { TEMPORAL_UI_PATH } from '../../domain/session.js';
+import { isEnded } from '../../domain/states.js';
+import { episodes } from '../api.js';
+import { Action } from '../parts/action.js';
+import { State } from '../parts/state.js';
+import { navigate } from '../router.js';
+import { mayAct } from '../session.js';
+
+export function Heading({ record }: { record: EpisodeRecord }): JSX.Element {
+  const { id, name, state, spec, temporalUrl } = record;
+  const rerun = async (): Promise<void> => navigate(route`/episodes/${(await episodes.submit(spec)).id}`);
+  return (
+    <div class="heading">
+      <div class="title">
+        <h1>{name}</h1>
+        <State state={state} />
+        <code class="muted">{id}</code>
+      </div>
+      {mayAct() && (
+        <div class="actions">
+          <TemporalLink url={temporalUrl} />
+          <Action label="Rerun" run={rerun} />
+          {!isEnded(state) && (
+            <Action
+              label="Stop"
+              look="danger"
+              question={`Stop ${name}? Its processes are ended and its devices released.`}
+              run={() => episodes.stop(id)}
+            />
+          )}
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function TemporalLink({ url }: { url: string | null }): JSX.Element | null {
+  if (!url || !URL.canParse(url)) return null;
+  const { pathname } = new URL(url);
+  // The proxy is at whatever address this browser reached the server by, such as a tunnel's.
+  const href = pathname.startsWith(`${TEMPORAL_UI_PATH}/`) ? pathname : url;
+  return (
+    <a class="button" href={href} target="_blank">
+      Temporal history ↗
+    </a>
+  );
+}

@@ -1,0 +1,78 @@
+import type { JSX } from 'preact';
+import { listProcesses } from '../../client/logs.js';
+import { route } from '../../client/transport.js';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { isEnded } from '../../domain/states.js';
+import { transport } from '../api.js';
+import { useLive } from '../live.js';
+import { Empty, Loaded } from '../parts/notices.js';
+import { useQuery, withQuery } from '../router.js';
+import { Terminal } from '../terminal/terminal.js';
+
+export function Logs({ record, attempt }: { record: EpisodeRecord; attempt: number }): JSX.Element {
+  const { id, state, culprit } = record;
+  const asked = useQuery().get('process');
+  const live = useLive(
+    `processes/${id}/${attempt}`,
+    (options) => listProcesses(transport, id, { ...options, attempt }),
+    isEnded(state) ? 10_000 : 1000,
+  );
+  const names = live.data?.processes.map(({ name }) => name) ?? [];
+  const process = [asked, culprit?.process, 'scene', 'scene.0', names.at(-1)].find((name) =>
+    names.includes(name ?? ''),
+  );
+  return (
+    <section class="card">
+      <header>
+        <div class="actions">
+          <h2>Logs</h2>
+          {names.length > 0 && <Choices label="Process" values={names} current={process} />}
+          {record.attempt > 1 && (
+            <Choices
+              label="Attempt"
+              values={Array.from({ length: record.attempt }, (_, at) => `${at + 1}`)}
+              current={`${attempt}`}
+            />
+          )}
+        </div>
+        {process && (
+          <a
+            href={route`/v1/episodes/${id}/logs?process=${process}&attempt=${attempt}`}
+            download={`${id}-${process}.log`}
+          >
+            Download
+          </a>
+        )}
+      </header>
+      <Loaded live={live}>
+        {() =>
+          process ? (
+            <Terminal key={process} id={id} process={process} attempt={attempt} />
+          ) : (
+            <Empty title={isEnded(state) ? 'No process printed anything' : 'No process has printed anything yet'} />
+          )
+        }
+      </Loaded>
+    </section>
+  );
+}
+
+function Choices({
+  label,
+  values,
+  current,
+}: {
+  label: string;
+  values: string[];
+  current?: string | null;
+}): JSX.Element {
+  return (
+    <nav class="segments" aria-label={label}>
+      {values.map((value) => (
+        <a key={value} href={withQuery({ [label.toLowerCase()]: value })} aria-current={value === current}>
+          {label === 'Attempt' ? `attempt ${value}` : value}
+        </a>
+      ))}
+    </nav>
+  );
+}

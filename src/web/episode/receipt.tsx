@@ -1,0 +1,40 @@
+import type { JSX } from 'preact';
+import type { DeviceRelease, EpisodeRecord } from '../../domain/record.js';
+import { isEnded } from '../../domain/states.js';
+import { formatBytes } from '../../domain/units.js';
+import { Card, Facts } from '../parts/layout.js';
+
+export function Release({ record }: { record: EpisodeRecord }): JSX.Element {
+  const receipt = record.late?.release ?? record.release;
+  if (!receipt) {
+    const text = isEnded(record.state)
+      ? 'It never held a device.'
+      : 'There is one once the episode has let go of its host.';
+    return (
+      <Card title="Release receipt">
+        <p class="about muted">{text}</p>
+      </Card>
+    );
+  }
+  const { verified, at, method, killed, devices, problems } = receipt;
+  const verdict = <span class={`state ${verified ? 'good' : 'bad'}`}>{verified ? 'verified' : 'not verified'}</span>;
+  return (
+    <Card title="Release receipt" aside={verdict}>
+      <Facts
+        facts={[
+          ['Proof', <code>{method}</code>],
+          ['Processes', `${verified ? 'None left; ' : ''}${killed} had to be ended`],
+          ...devices.map((device): [string, string] => [`Device ${device.index}`, describe(device)]),
+          ['Problems', problems.length > 0 && problems.join(' ')],
+          ['Checked', new Date(at).toLocaleString()],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function describe({ clean, usedBytes, baselineBytes }: DeviceRelease): string {
+  const word = clean ? 'Clean' : 'Not clean';
+  if (usedBytes === undefined || baselineBytes === undefined) return word;
+  return `${word}: ${formatBytes(usedBytes)} in use, ${formatBytes(baselineBytes)} before`;
+}

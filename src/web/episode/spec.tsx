@@ -1,0 +1,36 @@
+import type { JSX } from 'preact';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { useLive } from '../live.js';
+import { Card } from '../parts/layout.js';
+import { Loaded } from '../parts/notices.js';
+import { mayAct } from '../session.js';
+import { saveDraft } from '../submit/draft.js';
+
+export function SpecText({ record: { id, spec } }: { record: EpisodeRecord }): JSX.Element {
+  const live = useLive(`spec/${id}`, () => asYaml(spec), null);
+  return (
+    <Loaded live={live}>
+      {(text) => (
+        <Card
+          title="The spec as it was accepted, with its defaults"
+          aside={
+            mayAct() && (
+              <a class="button" href="/submit" onClick={() => saveDraft(text)}>
+                Edit a copy
+              </a>
+            )
+          }
+        >
+          <pre class="code">{text}</pre>
+        </Card>
+      )}
+    </Loaded>
+  );
+}
+
+async function asYaml(spec: object): Promise<string> {
+  // The library is larger than the rest of the page.
+  const { stringify } = await import('yaml');
+  const filled = Object.entries(spec).filter(([, value]) => !['{}', '[]'].includes(JSON.stringify(value)));
+  return stringify(Object.fromEntries(filled), { lineWidth: 0 });
+}

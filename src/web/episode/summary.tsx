@@ -1,0 +1,52 @@
+import type { JSX } from 'preact';
+import { route } from '../../client/transport.js';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { figure } from '../../domain/report/format.js';
+import { formatBytes } from '../../domain/units.js';
+import { Card, Facts, Params } from '../parts/layout.js';
+import { Elapsed } from '../parts/time.js';
+
+export function Summary({ record }: { record: EpisodeRecord }): JSX.Element {
+  const { result, trials, host, hardware, params, sweep, submitter, createdAt, endedAt, profile } = record;
+  const metrics = Object.entries(result?.metrics ?? {});
+  const inputs = Object.entries(record.inputs).map(([name, { size, cached, sha256 }]) => (
+    <div key={name} title={sha256}>
+      {name}{' '}
+      <span class="muted">
+        {size !== undefined && formatBytes(size)}
+        {cached && ', cached'}
+      </span>
+    </div>
+  ));
+  const devices = hardware.map(({ index, model }) => <div key={index}>{`${index} · ${model}`}</div>);
+  return (
+    <>
+      {(metrics.length > 0 || trials || result?.message) && (
+        <Card title="Result">
+          {result?.message && <p class="about">{result.message}</p>}
+          {trials && <p class="about">{`${trials.successes} of ${trials.count} trials succeeded.`}</p>}
+          <Facts facts={metrics.map(([name, value]) => [name, metricText(value)])} />
+        </Card>
+      )}
+      <Card title="Details">
+        <Facts
+          facts={[
+            ['Parameters', Object.keys(params).length > 0 && <Params params={params} />],
+            ['Sweep', sweep && <a href={route`/sweeps/${sweep}`}>{sweep}</a>],
+            ['Host', host && <a href={`/episodes?host=${encodeURIComponent(host)}`}>{host}</a>],
+            ['Devices', devices.length > 0 && devices],
+            ['Inputs', inputs.length > 0 && inputs],
+            ['Submitted', `${new Date(createdAt).toLocaleString()}${submitter ? ` by ${submitter}` : ''}`],
+            [endedAt ? 'Took' : 'So far', <Elapsed from={createdAt} to={endedAt} />],
+            ['Profile', profile && <code title={profile}>{profile.slice(0, 12)}</code>],
+          ]}
+        />
+      </Card>
+    </>
+  );
+}
+
+export function metricText(value: unknown): string {
+  if (typeof value === 'number' && !Number.isInteger(value)) return figure(value);
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}

@@ -1,0 +1,62 @@
+import type { JSX } from 'preact';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { route } from '../../client/transport.js';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { isEnded } from '../../domain/states.js';
+import { episodes } from '../api.js';
+import { useLive } from '../live.js';
+import { Loaded } from '../parts/notices.js';
+import { useQuery, useTitle } from '../router.js';
+import { Cause } from './cause.js';
+import { Heading } from './heading.js';
+import { Logs } from './logs.js';
+import { Gallery, Outputs } from './outputs.js';
+import { Plots } from './plots.js';
+import { Release } from './receipt.js';
+import { SpecText } from './spec.js';
+import { Summary } from './summary.js';
+import { Timeline } from './timeline.js';
+
+export function EpisodeView({ id, tab }: { id: string; tab: string }): JSX.Element {
+  const [hasEnded, setEnded] = useState(false);
+  // An ended episode may still gain outputs, or a late word from its host.
+  const live = useLive(`episode/${id}`, (options) => episodes.get(id, options), hasEnded ? 5000 : 500);
+  const { name = id, state } = live.data ?? {};
+  useLayoutEffect(() => setEnded(isEnded(state ?? '')), [state]);
+  useTitle(state ? `${name} (${state})` : name);
+  return <Loaded live={live}>{(record) => <Episode record={record} tab={tab} />}</Loaded>;
+}
+
+function Episode({ record, tab }: { record: EpisodeRecord; tab: string }): JSX.Element {
+  const attempt = Number(useQuery().get('attempt')) || record.attempt;
+  const tabs = { '': 'Overview', outputs: `Outputs (${record.outputCount})`, spec: 'Spec' };
+  return (
+    <>
+      <Heading record={record} />
+      <Cause record={record} />
+      <Timeline record={record} />
+      <nav class="tabs" aria-label="Parts of the episode">
+        {Object.entries(tabs).map(([path, label]) => (
+          <a key={path} href={route`/episodes/${record.id}` + (path && `/${path}`)} aria-current={path === tab}>
+            {label}
+          </a>
+        ))}
+      </nav>
+      {tab === 'outputs' && <Outputs record={record} />}
+      {tab === 'spec' && <SpecText record={record} />}
+      {tab !== 'outputs' && tab !== 'spec' && (
+        <div class="columns">
+          <div class="stack" key={attempt}>
+            <Logs record={record} attempt={attempt} />
+            <Plots record={record} attempt={attempt} />
+          </div>
+          <div class="stack">
+            <Gallery record={record} />
+            <Summary record={record} />
+            <Release record={record} />
+          </div>
+        </div>
+      )}
+    </>
+  );
+}

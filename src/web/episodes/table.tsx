@@ -1,0 +1,76 @@
+import type { JSX } from 'preact';
+import { route } from '../../client/transport.js';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { Params } from '../parts/layout.js';
+import { Meter, State } from '../parts/state.js';
+import { Ago, Elapsed } from '../parts/time.js';
+import { withQuery } from '../router.js';
+
+export function EpisodeTable({ records }: { records: EpisodeRecord[] }): JSX.Element {
+  return (
+    <table class="list episodes">
+      <thead>
+        <tr>
+          <th class="at-state">State</th>
+          <th class="at-name">Name</th>
+          <th class="at-id wide-only">Id</th>
+          <th class="wide-only">Details</th>
+          <th class="at-word wide-only">Host</th>
+          <th class="at-word wide-only">By</th>
+          <th class="at-time number wide-only">Took</th>
+          <th class="at-date number">Submitted</th>
+        </tr>
+      </thead>
+      <tbody>
+        {records.map((record) => (
+          <Row key={record.id} record={record} />
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Row({ record }: { record: EpisodeRecord }): JSX.Element {
+  const { id, name, state, host, submitter, createdAt, endedAt } = record;
+  return (
+    <tr>
+      <td>
+        <State state={state} />
+      </td>
+      <td>
+        <a class="row-link name" href={route`/episodes/${id}`} title={name}>
+          {name}
+        </a>
+      </td>
+      <td class="wide-only muted">
+        <code>{id}</code>
+      </td>
+      <td class="wide-only">
+        <Details record={record} />
+      </td>
+      <td class="wide-only">{host && <a href={withQuery({ host, before: null })}>{host}</a>}</td>
+      <td class="wide-only">{submitter && <a href={withQuery({ submitter, before: null })}>{submitter}</a>}</td>
+      <td class="number wide-only">
+        <Elapsed from={createdAt} to={endedAt} />
+      </td>
+      <td class="number muted">
+        <Ago at={createdAt} />
+      </td>
+    </tr>
+  );
+}
+
+function Details({ record: { state, reason, message, progress, params } }: { record: EpisodeRecord }): JSX.Element {
+  if (state === 'failed' || state === 'queued') {
+    return (
+      <>
+        {reason && <span class="tag">{reason}</span>} <span class="muted">{message}</span>
+      </>
+    );
+  }
+  return (
+    <>
+      {progress !== null && <Meter value={progress} label="Progress" />} <Params params={params} />
+    </>
+  );
+}

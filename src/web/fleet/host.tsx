@@ -1,0 +1,94 @@
+import type { JSX } from 'preact';
+import type { HostReply } from '../../client/hosts.js';
+import type { Host } from '../../domain/host-status.js';
+import type { EpisodeRecord } from '../../domain/record.js';
+import { formatBytes } from '../../domain/units.js';
+import { hosts } from '../api.js';
+import { Action } from '../parts/action.js';
+import { Card } from '../parts/layout.js';
+import { Notice } from '../parts/notices.js';
+import { State } from '../parts/state.js';
+import { Ago } from '../parts/time.js';
+import { mayAct } from '../session.js';
+import { Device, Holder } from './device.js';
+
+export function isPresent({ state }: Host): boolean {
+  return state === 'online' || state === 'draining';
+}
+
+export function HostCard({ host, active }: { host: Host; active: EpisodeRecord[] }): JSX.Element {
+  const { id, state, devices, runtimes } = host;
+  const deviceless = active.filter((record) => record.host === id && record.devices.length === 0);
+  const title = (
+    <>
+      <a href={`/episodes?host=${encodeURIComponent(id)}`}>{id}</a> <State state={state} />
+    </>
+  );
+  const about = [
+    host.os,
+    `pools: ${host.pools.join(', ') || 'none'}`,
+    `${formatBytes(host.freeDiskBytes)} of disk free`,
+    ...runtimes
+      .filter(({ available }) => available)
+      .map(({ name, version }) => (version ? `${name}@${version}` : name)),
+  ];
+  return (
+    <Card title={title} aside={mayAct() && isPresent(host) && <HostActions host={host} />}>
+      <p class="about muted">{about.join(' · ')}</p>
+      {!isPresent(host) && (
+        <Notice tone={state === 'lost' ? 'bad' : 'idle'}>
+          {state === 'lost' ? 'It stopped answering' : 'It shut down'} <Ago at={host.lastSeenAt} />.
+        </Notice>
+      )}
+      {host.blocked && <Notice tone="warn">It takes no work: {host.blocked}</Notice>}
+      {runtimes
+        .filter(({ available, checking }) => !available && !checking)
+        .map(({ name, version, reason }) => (
+          <Notice key={`${name}@${version}`} tone="warn">
+            Runtime {name} is unavailable. {reason}
+          </Notice>
+        ))}
+      <ul class="devices">
+        {devices.map((device) => (
+          <Device
+            key={device.index}
+            device={device}
+            isKnown={isPresent(host)}
+            holder={active.find((record) => record.id === device.episode)}
+          />
+        ))}
+        {deviceless.map((record) => (
+          <li key={record.id} class="device busy">
+            <span class="muted">No device</span>
+            <Holder id={record.id} record={record} since={record.timeline[1]?.at} />
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function HostActions({ host: { id, state, devices } }: { host: Host }): JSX.Element {
+  const told = async (reply: Promise<HostReply>): Promise<string> => {
+    const { host, findings } = await reply;
+    return [`${id} is ${host.state}.`, ...findings].join('\n');
+  };
+  const isDraining = state === 'draining';
+  return (
+    <>
+      {devices.some((device) => device.state === 'quarantined') && (
+        <Action
+          label="Lift quarantine"
+          look="danger"
+          question={`Lift the quarantines on ${id} without proof that the devices are clean? The next episode may share one with what was left behind. Reconcile checks first.`}
+          run={() => told(hosts.reconcile(id, { force: true }))}
+        />
+      )}
+      <Action label="Reconcile" run={() => told(hosts.reconcile(id))} />
+      <Action
+        label={isDraining ? 'Resume' : 'Drain'}
+        run={() => told(isDraining ? hosts.resume(id) : hosts.drain(id))}
+      />
+    </>
+  );
+}

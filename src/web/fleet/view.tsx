@@ -1,0 +1,80 @@
+import type { JSX } from 'preact';
+import type { EpisodePage } from '../../client/episodes.js';
+import type { CallOptions } from '../../client/transport.js';
+import type { Host } from '../../domain/host-status.js';
+import { END_STATES, LIVE_STATES } from '../../domain/states.js';
+import { episodes, hosts } from '../api.js';
+import { useLive } from '../live.js';
+import { Figure } from '../parts/layout.js';
+import { Empty, Loaded } from '../parts/notices.js';
+import { useTitle } from '../router.js';
+import { HostCard, isPresent } from './host.js';
+import { Queue, Recent } from './queue.js';
+
+export function FleetView(): JSX.Element {
+  useTitle('Fleet');
+  const live = useLive('fleet', loadFleet, 1000);
+  return (
+    <>
+      <h1 class="unseen">Fleet</h1>
+      <Loaded live={live}>
+        {({ fleet, active, queued, ended }) => (
+          <>
+            <Totals fleet={fleet} active={active} queued={queued} />
+            <div class="columns">
+              <div class="stack">
+                {fleet.map((host) => (
+                  <HostCard key={host.id} host={host} active={active.episodes} />
+                ))}
+                {fleet.length === 0 && (
+                  <div class="card">
+                    <Empty title="No host has joined yet">
+                      Start one with <code>showrunner worker</code>.
+                    </Empty>
+                  </div>
+                )}
+              </div>
+              <div class="stack">
+                <Queue page={queued} />
+                <Recent records={ended.episodes} />
+              </div>
+            </div>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+async function loadFleet(options: CallOptions) {
+  const [fleet, active, queued, ended] = await Promise.all([
+    hosts.list(options),
+    episodes.list({ state: LIVE_STATES.filter((state) => state !== 'queued'), limit: 500 }, options),
+    episodes.list({ state: ['queued'], limit: 100 }, options),
+    episodes.list({ state: [...END_STATES], limit: 6 }, options),
+  ]);
+  return { fleet, active, queued, ended };
+}
+
+function Totals({ fleet, active, queued }: { fleet: Host[]; active: EpisodePage; queued: EpisodePage }): JSX.Element {
+  const present = fleet.filter(isPresent);
+  const devices = present.flatMap((host) => host.devices);
+  const count = (state: string): number => devices.filter((device) => device.state === state).length;
+  const size = ({ episodes, next }: EpisodePage): string => `${episodes.length}${next === null ? '' : '+'}`;
+  const isAnyLost = fleet.some(({ state }) => state === 'lost');
+  return (
+    <div class="figures">
+      <Figure
+        label="Hosts up"
+        value={present.length}
+        note={`of ${fleet.length}`}
+        tone={isAnyLost ? 'bad' : undefined}
+      />
+      <Figure label="Devices leased" value={count('leased')} note={`of ${devices.length}`} />
+      <Figure label="Free" value={count('free')} />
+      <Figure label="Quarantined" value={count('quarantined')} tone={count('quarantined') > 0 ? 'bad' : undefined} />
+      <Figure label="Running" value={size(active)} />
+      <Figure label="Waiting" value={size(queued)} />
+    </div>
+  );
+}

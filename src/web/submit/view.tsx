@@ -1,0 +1,95 @@
+import type { JSX } from 'preact';
+import { useRef, useState } from 'preact/hooks';
+import { route } from '../../client/transport.js';
+import { messageOf } from '../../domain/errors.js';
+import { Problem, type Issue } from '../../domain/problem.js';
+import { episodes, sweeps } from '../api.js';
+import { Card } from '../parts/layout.js';
+import { Empty, Notice } from '../parts/notices.js';
+import { navigate, useTitle } from '../router.js';
+import { mayAct } from '../session.js';
+import { loadDraft, saveDraft } from './draft.js';
+import { Editor, goTo } from './editor.js';
+
+export function SubmitView(): JSX.Element {
+  useTitle('Submit');
+  if (mayAct()) return <Form />;
+  return <Empty title="Viewers can only look">Submitting takes a user's token. Ask an admin for one.</Empty>;
+}
+
+function Form(): JSX.Element {
+  // One key for each text, so that a second click, or a retry after a lost answer, starts nothing twice.
+  const [draft, setDraft] = useState(() => ({ text: loadDraft(), key: newKey() }));
+  const [issues, setIssues] = useState<Issue[]>([]);
+  const [isBusy, setBusy] = useState(false);
+  const area = useRef<HTMLTextAreaElement>(null);
+
+  function onChange(text: string): void {
+    // Once lines have moved, the numbers would point at the wrong ones.
+    if (text.split('\n').length !== draft.text.split('\n').length)
+      setIssues(issues.map((issue) => ({ ...issue, line: undefined })));
+    setDraft({ text, key: newKey() });
+    saveDraft(text);
+  }
+
+  async function onSubmit(event: Event): Promise<void> {
+    event.preventDefault();
+    setBusy(true);
+    try {
+      navigate(await submit(draft.text, draft.key));
+    } catch (error) {
+      setIssues(
+        error instanceof Problem && error.issues?.length ? error.issues : [{ field: '', message: messageOf(error) }],
+      );
+    }
+    setBusy(false);
+  }
+
+  return (
+    <form
+      class="stack"
+      onSubmit={(event) => void onSubmit(event)}
+      onKeyDown={(event) => void (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && onSubmit(event))}
+    >
+      <div class="heading">
+        <h1>Submit a spec</h1>
+        <button class="primary" aria-disabled={isBusy} title="Ctrl+Enter">
+          Submit
+        </button>
+      </div>
+      {issues.length > 0 && (
+        <Notice tone="bad">
+          <strong>It was not accepted.</strong>
+          {issues.map((issue, at) => (
+            <p key={at}>
+              {issue.line !== undefined && (
+                <button type="button" class="link" onClick={() => area.current && goTo(area.current, issue)}>
+                  Line {issue.line}
+                </button>
+              )}{' '}
+              {issue.field && <code>{issue.field}:</code>} {issue.message}
+            </p>
+          ))}
+        </Notice>
+      )}
+      <Card title="An episode or a sweep, in YAML or JSON">
+        <Editor text={draft.text} issues={issues} area={area} onChange={onChange} />
+      </Card>
+      <p class="muted">
+        The page cannot send files from your machine. Name them by URL or host folder, or use{' '}
+        <code>showrunner run</code>.
+      </p>
+    </form>
+  );
+}
+
+/** Gives the new record's address. */
+async function submit(text: string, idempotencyKey: string): Promise<string> {
+  const { parseDocument } = await import('yaml');
+  if (parseDocument(text).has('sweep')) return route`/sweeps/${(await sweeps.submit(text, { idempotencyKey })).id}`;
+  return route`/episodes/${(await episodes.submit(text, { idempotencyKey })).id}`;
+}
+
+function newKey(): string {
+  return `page-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`;
+}

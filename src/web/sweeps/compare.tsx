@@ -1,0 +1,172 @@
+import type { JSX } from 'preact';
+import { route, type CallOptions } from '../../client/transport.js';
+import type { Comparison } from '../../domain/report/comparison.js';
+import { percent, range, signedPoints } from '../../domain/report/format.js';
+import type { SweepRecord } from '../../domain/sweep-record.js';
+import { sweeps } from '../api.js';
+import { useLive } from '../live.js';
+import { Card, Figure, Params } from '../parts/layout.js';
+import { Empty, Loaded, Notice } from '../parts/notices.js';
+import { setQuery, useQuery, useTitle } from '../router.js';
+import { RateTable } from './rates.js';
+import { trialKey } from './trial.js';
+
+const SIDES = ['a', 'b'] as const;
+const MAX_DISAGREEMENTS = 100;
+
+type Side = (typeof SIDES)[number];
+type Ids = Record<Side, string>;
+
+export function CompareView(): JSX.Element {
+  useTitle('Compare');
+  const query = useQuery();
+  const ids = { a: query.get('a') ?? '', b: query.get('b') ?? '' };
+  const { data: page } = useLive('sweep-choices', (options) => sweeps.list({ limit: 100 }, options), 10_000);
+  return (
+    <>
+      <div class="heading">
+        <h1>Compare two sweeps</h1>
+        <div class="actions">
+          {SIDES.map((side) => (
+            <Chooser key={side} side={side} id={ids[side]} records={page?.sweeps ?? []} />
+          ))}
+        </div>
+      </div>
+      {ids.a && ids.b ? (
+        <Compared key={`${ids.a}/${ids.b}`} ids={ids} />
+      ) : (
+        <div class="card">
+          <Empty title="Choose A and B">Their trials are paired by their parameters, such as the seed.</Empty>
+        </div>
+      )}
+    </>
+  );
+}
+
+function Chooser({ side, id, records }: { side: Side; id: string; records: SweepRecord[] }): JSX.Element {
+  return (
+    <label class="actions">
+      <strong>{side.toUpperCase()}</strong>
+      <select
+        aria-label={`Sweep ${side.toUpperCase()}`}
+        value={id}
+        onChange={({ currentTarget }) => setQuery({ [side]: currentTarget.value })}
+      >
+        {!records.some((record) => record.id === id) && <option value={id}>{id || 'Choose a sweep'}</option>}
+        {records.map((record) => (
+          <option key={record.id} value={record.id}>{`${record.name} (${record.id})`}</option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+function Compared({ ids }: { ids: Ids }): JSX.Element {
+  const live = useLive(`compare/${ids.a}/${ids.b}`, (options) => loadComparison(ids, options), 5000);
+  return (
+    <Loaded live={live}>
+      {({ comparison, disagreements }) => (
+        <>
+          <Conclusion comparison={comparison} ids={ids} />
+          <div class="columns even">
+            {SIDES.map((side) => (
+              <Wins
+                key={side}
+                side={side}
+                count={comparison[side === 'a' ? 'onlyA' : 'onlyB']}
+                rows={disagreements[side]}
+              />
+            ))}
+          </div>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+/** Each win links to the other side's failure. */
+async function loadComparison(ids: Ids, options: CallOptions) {
+  const comparison = await sweeps.compare(ids.a, ids.b, options);
+  async function wins(side: Side, loser: string) {
+    const { trials } = await sweeps.trials(loser, { only: 'failures', limit: 2000 }, options);
+    const won = comparison.disagreements.filter(({ winner }) => winner === side).slice(0, MAX_DISAGREEMENTS);
+    return won.map(({ params, index }) => {
+      const pairs = Object.entries(params);
+      const lost = trials.find(
+        (row) => row.index === index && pairs.every(([name, value]) => (row.params[name] ?? null) === value),
+      );
+      return { params, href: lost && route`/sweeps/${loser}?trial=${trialKey(lost)}` };
+    });
+  }
+  const [a, b] = await Promise.all([wins('a', ids.b), wins('b', ids.a)]);
+  return { comparison, disagreements: { a, b } };
+}
+
+function Conclusion({ comparison, ids }: { comparison: Comparison; ids: Ids }): JSX.Element {
+  const { sentence, warnings, pairs, pairedBy, difference, interval, settings, erroredPairs, unscoredPairs, a, b } =
+    comparison;
+  const rows = SIDES.map((side) => ({
+    ...comparison[side],
+    scored: pairs,
+    label: (
+      <a href={route`/sweeps/${ids[side]}`}>
+        {side.toUpperCase()}{' '}
+        <Params params={Object.fromEntries(settings.map((setting) => [setting.name, setting[side]]))} />
+      </a>
+    ),
+  }));
+  return (
+    <>
+      <Notice tone="busy">
+        <p class="cause">{sentence}</p>
+      </Notice>
+      {warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+      <div class="figures">
+        <Figure label="A" value={percent(a.rate)} />
+        <Figure label="B" value={percent(b.rate)} />
+        <Figure
+          label="B minus A, in points"
+          value={difference === null ? '-' : signedPoints(difference)}
+          note={difference !== null && range(interval, signedPoints)}
+        />
+        <Figure label="Pairs" value={pairs} note={pairedBy.length > 0 && `by ${pairedBy.join(', ')}`} />
+        <Figure label="Pairs with no verdict" value={erroredPairs + unscoredPairs} />
+        <Figure label="Unpaired trials" value={a.unpaired + b.unpaired} />
+      </div>
+      <Card title="Success rate among the pairs">
+        <RateTable title="Sweep" rows={rows} />
+      </Card>
+    </>
+  );
+}
+
+interface WinsProps {
+  side: Side;
+  count: number;
+  rows: { params: Record<string, string | null>; href?: string }[];
+}
+
+function Wins({ side, count, rows }: WinsProps): JSX.Element {
+  return (
+    <Card title={`Only ${side.toUpperCase()} succeeded (${count})`}>
+      {count === 0 && <Empty title="In no pair" />}
+      <ul class="rows">
+        {rows.map(({ params, href }, at) => (
+          <li key={at} class="spread">
+            <Params params={params} />
+            {href && (
+              <a class="row-link trailing" href={href}>
+                {side === 'a' ? 'B' : 'A'}'s failure
+              </a>
+            )}
+          </li>
+        ))}
+      </ul>
+      {count > rows.length && <p class="about muted">And {count - rows.length} more.</p>}
+    </Card>
+  );
+}

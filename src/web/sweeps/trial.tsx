@@ -1,0 +1,88 @@
+import type { JSX } from 'preact';
+import { listOutputs } from '../../client/outputs.js';
+import { route, type CallOptions } from '../../client/transport.js';
+import type { TrialRow } from '../../domain/report/trial-row.js';
+import { formatDuration } from '../../domain/units.js';
+import { sweeps, transport } from '../api.js';
+import { Media, mediaOf } from '../episode/media.js';
+import { metricText } from '../episode/summary.js';
+import { useLive } from '../live.js';
+import { Card, Facts, Params } from '../parts/layout.js';
+import { Loaded, Notice } from '../parts/notices.js';
+import { useQuery, withQuery } from '../router.js';
+import { Terminal } from '../terminal/terminal.js';
+
+export const VERDICT_TONES = { success: 'good', failure: 'bad', error: 'warn', unscored: 'idle' } as const;
+
+export function verdictOf({ error, success }: TrialRow): keyof typeof VERDICT_TONES {
+  if (error !== null) return 'error';
+  return success === null ? 'unscored' : success ? 'success' : 'failure';
+}
+
+export function trialKey({ point, index }: TrialRow): string {
+  return `${point}.${index}`;
+}
+
+export function ChosenTrial({ sweepId }: { sweepId: string }): JSX.Element | null {
+  const key = useQuery().get('trial');
+  return key ? <Lookup sweepId={sweepId} trial={key} /> : null;
+}
+
+function Lookup({ sweepId, trial }: { sweepId: string; trial: string }): JSX.Element {
+  // A warm worker's outputs may arrive long after the trial.
+  const live = useLive(`trial/${sweepId}/${trial}`, (options) => loadTrial(sweepId, trial, options), 5000);
+  return (
+    <Loaded live={live}>
+      {(found) => (found ? <Trial {...found} /> : <Notice tone="idle">This sweep has no trial {trial} yet.</Notice>)}
+    </Loaded>
+  );
+}
+
+async function loadTrial(sweepId: string, key: string, options: CallOptions) {
+  const [point = 0, index = 0] = key.split('.').map((part) => Number.parseInt(part) || 0);
+  const after = index > 0 ? `${point}.${index - 1}` : point > 0 ? `${point - 1}.${2 ** 31}` : undefined;
+  const [row] = (await sweeps.trials(sweepId, { after, limit: 1 }, options)).trials;
+  if (!row || trialKey(row) !== key) return null;
+  // A trial outlives its episode's removal, which the log then tells of.
+  const all = row.episode ? await listOutputs(transport, row.episode, options).catch(() => []) : [];
+  const isShared = row.log !== undefined || row.outputs !== undefined;
+  return { row, media: mediaOf(isShared ? all.filter(({ path }) => row.outputs?.includes(path)) : all) };
+}
+
+function Trial({ row, media }: NonNullable<Awaited<ReturnType<typeof loadTrial>>>): JSX.Element {
+  const { point, index, episode, error, message, params, metrics, host, durationMs, log } = row;
+  const verdict = verdictOf(row);
+  const title = (
+    <>
+      Point {point}
+      {index > 0 && `, trial ${index}`} <span class={`state ${VERDICT_TONES[verdict]}`}>{verdict}</span>
+    </>
+  );
+  const links = (
+    <>
+      {episode && <a href={route`/episodes/${episode}`}>Open the episode</a>}
+      <a href={withQuery({ trial: null })}>Close</a>
+    </>
+  );
+  return (
+    <Card title={title} aside={links}>
+      {(error ?? message) && (
+        <Notice tone={VERDICT_TONES[verdict]}>
+          {error && <span class="tag">{error}</span>} {message}
+        </Notice>
+      )}
+      <div class="trial">
+        <Facts
+          facts={[
+            ['Parameters', <Params params={params} />],
+            ...Object.entries(metrics).map(([name, value]): [string, string] => [name, metricText(value)]),
+            ['Host', host],
+            ['Took', durationMs !== null && formatDuration(durationMs)],
+          ]}
+        />
+        {episode && media.length > 0 && <Media id={episode} outputs={media.slice(0, 4)} />}
+      </div>
+      {episode && <Terminal key={trialKey(row)} id={episode} process={log?.name} range={log} />}
+    </Card>
+  );
+}

@@ -1,0 +1,93 @@
+import type { JSX } from 'preact';
+import { route } from '../../client/transport.js';
+import { percent, range } from '../../domain/report/format.js';
+import { isEnded } from '../../domain/states.js';
+import type { SweepRecord } from '../../domain/sweep-record.js';
+import { formatDuration } from '../../domain/units.js';
+import { sweeps } from '../api.js';
+import { TemporalLink } from '../episode/heading.js';
+import { useLive } from '../live.js';
+import { Action } from '../parts/action.js';
+import { Figure } from '../parts/layout.js';
+import { Loaded, Notice } from '../parts/notices.js';
+import { Meter, State, toneOf } from '../parts/state.js';
+import { Elapsed } from '../parts/time.js';
+import { useTitle } from '../router.js';
+import { mayAct } from '../session.js';
+import { TrialGrid } from './grid.js';
+import { SweepReport } from './report.js';
+import { ChosenTrial } from './trial.js';
+import { Workers } from './workers.js';
+
+export function SweepView({ id }: { id: string }): JSX.Element {
+  const live = useLive(`sweep/${id}`, (options) => sweeps.get(id, options), 1000);
+  useTitle(live.data ? `${live.data.name} (${live.data.state})` : id);
+  return (
+    <Loaded live={live}>
+      {(sweep) => (
+        <>
+          <Heading sweep={sweep} />
+          {sweep.message && sweep.state !== 'succeeded' && <Notice tone={toneOf(sweep.state)}>{sweep.message}</Notice>}
+          <Totals sweep={sweep} />
+          <div class="columns">
+            <div class="stack">
+              <TrialGrid sweep={sweep} />
+              <ChosenTrial sweepId={sweep.id} />
+              <SweepReport sweep={sweep} />
+            </div>
+            <Workers sweep={sweep} />
+          </div>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Heading({ sweep: { id, name, state, errors, points, temporalUrl } }: { sweep: SweepRecord }): JSX.Element {
+  const hasGaps = isEnded(state) && (errors > 0 || points.done < points.total);
+  return (
+    <div class="heading">
+      <div class="title">
+        <h1>{name}</h1>
+        <State state={state} />
+        <code class="muted">{id}</code>
+      </div>
+      <div class="actions">
+        <a class="button" href={route`/compare?a=${id}`}>
+          Compare
+        </a>
+        <a class="button" href={route`/v1/sweeps/${id}/export?format=csv`} download={`${id}.csv`}>
+          CSV
+        </a>
+        {mayAct() && <TemporalLink url={temporalUrl} />}
+        {mayAct() && hasGaps && <Action label="Rerun missing and errored" run={() => sweeps.rerun(id)} />}
+        {mayAct() && !isEnded(state) && (
+          <Action
+            label="Stop"
+            look="danger"
+            question={`Stop ${name} and all its episodes? The results so far are kept.`}
+            run={() => sweeps.stop(id)}
+          />
+        )}
+      </div>
+    </div>
+  );
+}
+
+function Totals({ sweep }: { sweep: SweepRecord }): JSX.Element {
+  const { points, progress, rate, interval, successes, failures, errors, leftMs, createdAt, endedAt } = sweep;
+  const left = !endedAt && leftMs !== null && `about ${formatDuration(Math.ceil(leftMs / 1000) * 1000)} left`;
+  return (
+    <>
+      <div class="figures">
+        <Figure label="Success rate" value={percent(rate)} note={rate !== null && range(interval, percent)} />
+        <Figure label="Points done" value={points.done} note={`of ${points.total}${sweep.open ? ', and open' : ''}`} />
+        <Figure label="Succeeded" value={successes} />
+        <Figure label="Failed" value={failures} />
+        <Figure label="Errors" value={errors} tone={errors > 0 ? 'warn' : undefined} />
+        <Figure label={endedAt ? 'Took' : 'So far'} value={<Elapsed from={createdAt} to={endedAt} />} note={left} />
+      </div>
+      {!endedAt && <Meter value={progress} label="Progress" />}
+    </>
+  );
+}

@@ -1,0 +1,52 @@
+import type { JSX } from 'preact';
+import { route } from '../../client/transport.js';
+import { counted } from '../../domain/report/format.js';
+import type { SweepRecord } from '../../domain/sweep-record.js';
+import { Card, Facts, Params } from '../parts/layout.js';
+import { State } from '../parts/state.js';
+
+const SHOWN = 10;
+
+export function Workers({ sweep }: { sweep: SweepRecord }): JSX.Element {
+  const { id, workers, workerCount, params, reuse, createdAt, submitter, spec } = sweep;
+  const { matrix } = spec.sweep;
+  const fixed = Object.entries(params).filter(([name]) => !Object.hasOwn(matrix, name));
+  const axes = Object.entries(matrix).map(([name, axis]): [string, string] => [
+    name,
+    Array.isArray(axis) ? axis.join(', ') : `${axis.from} to ${axis.to}${axis.step > 1 ? ` by ${axis.step}` : ''}`,
+  ]);
+  const liveFirst = workers.toSorted((a, b) => Number(a.state === 'done') - Number(b.state === 'done'));
+  return (
+    <div class="stack">
+      <Card title="Details">
+        <Facts
+          facts={[
+            ['Varied', axes.length > 0 && <Params params={Object.fromEntries(axes)} />],
+            ['Defaults', fixed.length > 0 && <Params params={Object.fromEntries(fixed)} />],
+            ['Reuse', reuse],
+            ['Submitted', `${new Date(createdAt).toLocaleString()}${submitter ? ` by ${submitter}` : ''}`],
+          ]}
+        />
+      </Card>
+      <Card title="Episodes" aside={<a href={route`/episodes?sweep=${id}`}>All {workerCount}</a>}>
+        <ul class="rows">
+          {liveFirst.slice(0, SHOWN).map(({ episode, state, host, points, reason }) => (
+            <li key={episode} class="spread">
+              <a class="row-link clip" href={route`/episodes/${episode}`}>
+                <code>{episode}</code> <span class="muted">{host}</span>
+              </a>
+              <span class="trailing muted">
+                {counted(points, 'point')}
+                {reason && reason !== 'completed' ? (
+                  <span class="tag">{reason}</span>
+                ) : (
+                  <State state={reason ?? state} />
+                )}
+              </span>
+            </li>
+          ))}
+        </ul>
+      </Card>
+    </div>
+  );
+}
