@@ -1,3 +1,4 @@
+import { Sessions } from '../store/sessions.js';
 import { bearerToken, createHttp, type Http } from './http.js';
 import { blobRoutes } from './routes/blobs.js';
 import { episodeRoutes } from './routes/episodes.js';
@@ -7,18 +8,26 @@ import { hostRoutes } from './routes/hosts.js';
 import { logRoutes } from './routes/logs.js';
 import { metricsRoutes } from './routes/metrics.js';
 import { outputRoutes } from './routes/outputs.js';
+import { pageRoutes } from './routes/page.js';
 import { retentionRoutes } from './routes/retention.js';
+import { sessionRoutes } from './routes/sessions.js';
 import { sweepRoutes } from './routes/sweeps.js';
+import { temporalUiRoutes } from './routes/temporal-ui.js';
 import { tokenRoutes } from './routes/tokens.js';
 import type { ApiServices } from './services.js';
+import { authenticateCookie } from './session-cookie.js';
 import { acceptYaml } from './spec-body.js';
 
 export async function createApp(services: ApiServices, tls?: { key: string; cert: string }): Promise<Http> {
   const { store, fleet, log } = services;
+  const browsers = { sessions: new Sessions(store.database), tokens: store.tokens };
   const http = await createHttp({
     log,
     tls,
-    authenticate: (request) => store.tokens.authenticate(bearerToken(request)),
+    authenticate: (request) => {
+      const token = bearerToken(request);
+      return token ? store.tokens.authenticate(token) : authenticateCookie(request, browsers);
+    },
   });
   acceptYaml(http);
   episodeRoutes(http, services);
@@ -37,5 +46,8 @@ export async function createApp(services: ApiServices, tls?: { key: string; cert
   tokenRoutes(http, { ...services, tokens: store.tokens });
   metricsRoutes(http, services);
   healthRoutes(http, services);
+  sessionRoutes(http, browsers);
+  pageRoutes(http);
+  await temporalUiRoutes(http, services.temporal.ui);
   return http;
 }

@@ -10,11 +10,14 @@ import { unlessMissing, writeAtomic } from '../os/files.js';
 import type { Database } from './database.js';
 
 export interface Access {
+  /** Of the token. */
+  id: string;
   caller: Caller;
   /** Aborts when the token is revoked, so that whoever serves it can hang up. */
   revoked: AbortSignal;
 }
 
+type Entry = { info: TokenInfo; revocation: AbortController };
 type Row = Omit<TokenInfo, 'owner'> & { hash: string; owner: number };
 
 const SCHEMA = [
@@ -25,7 +28,7 @@ const SCHEMA = [
 
 /** Bearer tokens. Only their hashes are stored; all are kept in memory, since every request asks. */
 export class Tokens {
-  readonly #byHash = new Map<string, { info: TokenInfo; revocation: AbortController }>();
+  readonly #byHash = new Map<string, Entry>();
 
   constructor(private readonly db: Database) {
     db.migrate('tokens', SCHEMA);
@@ -72,7 +75,13 @@ export class Tokens {
   authenticate(token: string | undefined): Access | undefined {
     // The time that this look-up takes can reveal only something of a hash, which does not lead back to a token.
     const entry = token === undefined ? undefined : this.#byHash.get(hashOf(token));
-    return entry && { caller: { name: entry.info.name, role: entry.info.role }, revoked: entry.revocation.signal };
+    return entry && accessFrom(entry);
+  }
+
+  /** For a browser's session, which knows its token by id. */
+  accessOf(id: string): Access | undefined {
+    const entry = [...this.#byHash.values()].find(({ info }) => info.id === id);
+    return entry && accessFrom(entry);
   }
 
   #add({ name, role }: TokenRequest, owner: boolean): TokenInfo & { token: string } {
@@ -98,6 +107,10 @@ export class Tokens {
       revocation.abort();
     }
   }
+}
+
+function accessFrom({ info: { id, name, role }, revocation }: Entry): Access {
+  return { id, caller: { name, role }, revoked: revocation.signal };
 }
 
 /** A token has 256 random bits, so a slow or salted hash would add nothing. */

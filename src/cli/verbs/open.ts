@@ -1,3 +1,23 @@
+import { EpisodesClient } from '../../client/episodes.js';
+import { route } from '../../client/transport.js';
 import type { Verb } from '../context.js';
+import { emit, remark } from '../print.js';
+import { openBrowser, signInLink } from '../sign-in.js';
 
-export const open: Verb = () => undefined;
+export const open: Verb = (program, context) => {
+  program
+    .command('open')
+    .description('print a one-time link that signs you in to the page, and open it in a browser')
+    .argument('[id]', 'go straight to this episode')
+    .option('--no-browser', 'only print the link')
+    .option('--json', 'print the link and its expiry, and open no browser')
+    .action(async (id: string | undefined, flags: { browser: boolean; json?: boolean }) => {
+      const transport = await context.connect();
+      const episode = id === undefined ? undefined : await new EpisodesClient(transport).get(id);
+      const link = await signInLink(transport, episode && route`/episodes/${episode.id}`);
+      emit(flags, link, ({ url }) => url);
+      if (flags.json) return;
+      remark(`The link works once, until ${new Date(link.expiresAt).toLocaleTimeString()}.`);
+      if (flags.browser) openBrowser(link.url, context.env);
+    });
+};
