@@ -1,0 +1,141 @@
+// The edges of each promise, on made-up evidence: what a fault excuses, and what it does not.
+import { expect, test } from 'vitest';
+import { check } from './campaign/checker/check.js';
+
+const iso = (at: number) => new Date(at).toISOString();
+const receipt = (at: number, verified = true) => ({
+  verified,
+  at: iso(at),
+  devices: [{ index: 0 }],
+  problems: verified ? [] : ['No answer.'],
+});
+const fault = (parts: string[], at: number, healedAt: number, fatal = false) => ({
+  kind: parts.join(),
+  hosts: ['rig'],
+  parts,
+  fatal,
+  at,
+  healedAt,
+  endedAt: healedAt,
+});
+const host = (device = {}, state = 'online') => ({ id: 'rig', state, devices: [{ index: 0, ...device }] });
+const place = { episode: 'ep', host: 'rig', devices: [0], rank: 0, role: 'scene' };
+const second = (from: number, fields = {}) => ({ ...place, id: '2', lease: 'b', from, until: from, ...fields });
+
+/** A scene runs from 100 to 200, and succeeds. Each argument changes something of that. */
+function judge({ scene = {}, record = {}, episode = {}, others = [], rest = {}, ...more } = {}) {
+  const own = {
+    id: 'ep',
+    state: 'succeeded',
+    reason: 'completed',
+    message: 'Done.',
+    host: 'rig',
+    devices: [0],
+    attempt: 1,
+    createdAt: iso(0),
+    endedAt: iso(310),
+    result: { metrics: { author: '1' } },
+    release: receipt(300),
+    earlierAttempts: [],
+    timeline: [{ state: 'succeeded' }],
+    ...record,
+  };
+  const first = { ...place, id: '1', lease: 'a', from: 100, until: 200, finishing: 190, finished: 195, ...scene };
+  const evidence = {
+    bounds: { disconnectMs: 30, slackMs: 10 },
+    processes: [first, ...others],
+    episodes: [{ id: 'ep', script: { reasons: ['completed'], finishers: 1 }, records: [own], ...episode }],
+    rest: { hosts: [host({ state: 'free' })], survivors: [], troubles: [], ...rest },
+    faults: [],
+    orders: [],
+    uploads: [],
+    hostReports: [],
+    ...more,
+  };
+  return check(evidence).map(({ promise, what }) => `${promise}: ${what}`);
+}
+
+const lost = { state: 'failed', reason: 'host_lost', result: null };
+const unfinished = { finishing: undefined, finished: undefined };
+const killed = { scene: unfinished, record: lost };
+const retried = (release) => ({
+  ...lost,
+  attempt: 2,
+  earlierAttempts: [{ host: 'rig', reason: 'host_lost', release }],
+});
+const late = { release: receipt(400), result: { metrics: { author: '1' } } };
+
+test.each(
+  Object.entries({
+    'an undisturbed episode': {},
+    'a scene that rides out a short outage': { faults: [fault(['contact'], 110, 145)] },
+    'a scene that is killed in time': { ...killed, faults: [fault(['contact'], 165, 290)] },
+    'a scene that lives until a worker replaces its dead guardian': {
+      ...killed,
+      faults: [fault(['worker', 'guardian'], 110, 195, true)],
+    },
+    'a result that arrives beside the verdict': { record: { ...lost, release: receipt(300, false), late } },
+    'a result that is dropped because a kill may have begun': {
+      record: lost,
+      faults: [fault(['worker'], 192, 250, true)],
+    },
+    'a second run after the host did not answer': { record: retried(receipt(220, false)), others: [second(250)] },
+    'a full disk as the cause': {
+      scene: unfinished,
+      record: { ...lost, reason: 'disk_full' },
+      faults: [fault(['disk'], 150, 250)],
+    },
+    'an upload after the release': { uploads: [{ episode: 'ep', attempt: 1, at: 305 }] },
+  }),
+)('allows %s', (_, change) => {
+  expect(judge(change)).toEqual([]);
+});
+
+test.each([
+  [/^one owner: .* while scene 1/, { others: [second(200, { episode: 'other' })] }],
+  [/^one owner: The record of ep says rig, device 1/, { record: { devices: [1] } }],
+  [/^nothing is left: .* fewer receipts/, { record: { release: null } }],
+  [/^nothing is left: .* does not say why/, { record: { release: { ...receipt(300, false), problems: [] } } }],
+  [/^nothing is left: .* never got a verified receipt/, { record: { release: receipt(300, false) } }],
+  [/^nothing is left: .* after the receipt/, { others: [second(301, { lease: 'a', role: 'daemon' })] }],
+  [/^nothing is left: .* without a reason/, { hostReports: [{ at: 1, hosts: [host({ state: 'quarantined' })] }] }],
+  [/^no unowned work: .* still alive 90 ms after/, { ...killed, faults: [fault(['contact'], 110, 290)] }],
+  [/^no unowned work: .* still alive 20 ms after/, { ...killed, faults: [fault(['worker'], 180, 185, true)] }],
+  [/^no unowned work: .* still alive/, { ...killed, faults: [fault(['worker', 'guardian'], 110, 150, true)] }],
+  [
+    /^no unowned work: .* was resumed/,
+    { faults: [fault(['worker'], 196, 198, true)], others: [second(199, { lease: 'a', role: 'model' })] },
+  ],
+  [/^no unowned work: .* second launch/, { others: [second(210, { lease: 'a' })] }],
+  [/^no unowned work: ep ran 2 times in 1/, { others: [second(210)] }],
+  [/^no unowned work: .* after the episode had ended/, { others: [second(320, { lease: 'a', role: 'model' })] }],
+  [/^no unowned work: .* beside/, { record: retried(receipt(140, false)), others: [second(150, { host: 'other' })] }],
+  [/^one true verdict: .* has 0 records/, { episode: { records: [] } }],
+  [/^one true verdict: ep never ended/, { record: { endedAt: null } }],
+  [/^one true verdict: The verdict of ep changed/, { episode: { first: lost } }],
+  [/^one true verdict: .* has 2 ends/, { record: { timeline: [{ state: 'failed' }, { state: 'succeeded' }] } }],
+  [/^one true verdict: .* without a cause/, { record: { message: null } }],
+  [/^one true verdict: .* explains terminated/, { record: { state: 'stopped', reason: 'terminated' } }],
+  [/^one true verdict: .* a stop was ack/, { orders: [{ verb: 'stop', episode: 'ep', at: 150, acknowledgedAt: 160 }] }],
+  [/^one true verdict: .* not its scene's/, { record: { result: { metrics: { author: 'pretender' } } } }],
+  [/^one true verdict: The output/, { episode: { script: { reasons: ['completed'], finishers: 1, outputBytes: 9 } } }],
+  [/^one true verdict: .* is lost/, { record: lost, faults: [fault(['contact'], 185, 290)] }],
+  [/^one true verdict: .* is lost/, { record: retried(receipt(220)), others: [second(250)] }],
+  [/^one true verdict: .* damaged input/, { scene: { misfed: 110 } }],
+  [/^idle costs nothing: .* still held/, { rest: { hosts: [host({ state: 'leased' })] } }],
+  [
+    /^idle costs nothing: .* held after ep/,
+    { hostReports: [{ at: 60_000, hosts: [host({ state: 'leased', episode: 'ep' })] }] },
+  ],
+  [/^idle costs nothing: .* before its release/, { uploads: [{ episode: 'ep', attempt: 1, at: 250 }] }],
+  [/^liveness: Host rig did not come back/, { rest: { hosts: [host({}, 'lost')] } }],
+])('reports %s', (expected, change) => {
+  expect(judge(change)).toContainEqual(expect.stringMatching(expected));
+});
+
+test('takes a quarantine with its reason for a kept promise, but not for a recovery', () => {
+  const hosts = [host({ state: 'quarantined', episode: 'ep', reason: 'A process is left.' })];
+  expect(judge({ record: { release: receipt(300, false) }, rest: { hosts } })).toEqual([
+    'liveness: Device 0 of rig stays quarantined: A process is left.',
+  ]);
+});

@@ -1,0 +1,58 @@
+import type { EpisodeRecord } from '../../../../src/domain/record.js';
+import type { Episode, Evidence, Fault, Order, Part, Sighting } from '../evidence.js';
+
+/** An episode that has ended, with the evidence about it. */
+export interface Case extends Episode {
+  record: EpisodeRecord;
+  endedAt: number;
+  processes: Sighting[];
+  /** Its processes by attempt, oldest first. An attempt that started none is not here. */
+  leases: Sighting[][];
+  orders: Order[];
+}
+
+export function casesOf({ episodes, processes, orders }: Evidence): Case[] {
+  const byEpisode = groupBy(processes, ({ episode }) => episode);
+  return episodes.flatMap((episode) => {
+    const [record] = episode.records;
+    if (!record?.endedAt) return [];
+    const own = (byEpisode.get(episode.id) ?? []).toSorted((a, b) => a.from - b.from);
+    return {
+      ...episode,
+      record,
+      endedAt: Date.parse(record.endedAt),
+      processes: own,
+      leases: [...groupBy(own, ({ lease }) => lease).values()],
+      orders: orders.filter((order) => order.episode === episode.id),
+    };
+  });
+}
+
+/** The faults that took `part` from a host at some time between `from` and `until`. */
+export function faultsOn({ faults }: Evidence, host: string, part: Part, from: number, until: number): Fault[] {
+  return faults.filter(
+    ({ hosts, parts, at, endedAt }) => hosts.includes(host) && parts.includes(part) && at <= until && endedAt >= from,
+  );
+}
+
+/** Started by the product itself, rather than by another process of the workload. */
+export function isCommand({ role }: Sighting): boolean {
+  return ['setup', 'model', 'scene', 'teardown'].includes(role);
+}
+
+export function nameOf({ role, id, episode, host, devices }: Sighting): string {
+  return `${role} ${id} of ${episode} (${host}, device ${devices.join()})`;
+}
+
+export function timeOf(at: number): string {
+  return new Date(at).toISOString();
+}
+
+export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

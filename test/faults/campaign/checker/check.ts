@@ -1,0 +1,30 @@
+import type { Evidence } from '../evidence.js';
+import { casesOf } from './cases.js';
+import { idleCostsNothing } from './idle-costs-nothing.js';
+import { liveness } from './liveness.js';
+import { noUnownedWork } from './no-unowned-work.js';
+import { nothingIsLeft } from './nothing-is-left.js';
+import { oneOwner } from './one-owner.js';
+import { oneTrueVerdict } from './one-true-verdict.js';
+
+const PROMISES = {
+  'one owner': oneOwner,
+  'nothing is left': nothingIsLeft,
+  'no unowned work': noUnownedWork,
+  'one true verdict': oneTrueVerdict,
+  'idle costs nothing': idleCostsNothing,
+  liveness,
+};
+
+export interface Violation {
+  promise: keyof typeof PROMISES;
+  what: string;
+}
+
+/** A pure function of the evidence, so that a kept run can be judged again. */
+export function check(evidence: Evidence): Violation[] {
+  const cases = casesOf(evidence);
+  return Object.entries(PROMISES).flatMap(([promise, judge]) =>
+    [...new Set(judge(evidence, cases))].map((what) => ({ promise, what }) as Violation),
+  );
+}

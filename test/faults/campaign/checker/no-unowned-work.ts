@@ -1,0 +1,48 @@
+import type { Evidence, Fault, Sighting } from '../evidence.js';
+import { faultsOn, groupBy, isCommand, nameOf, timeOf, type Case } from './cases.js';
+
+/** Work dies with its owner, is not resumed, and is not launched twice. */
+export function* noUnownedWork(evidence: Evidence, cases: Case[]) {
+  const { faults, processes } = evidence;
+  for (const fault of faults.filter(({ parts }) => parts.includes('worker') || parts.includes('contact'))) {
+    const there = processes.filter(({ host }) => fault.hosts.includes(host));
+    const owned = new Set(there.filter(({ from }) => from <= fault.at).map(({ lease }) => lease));
+    for (const one of there.filter(({ lease, until }) => owned.has(lease) && until > fault.at)) {
+      // A worker that was only frozen or cut off may own its work again afterwards. A dead one never does.
+      const unownedUntil = fault.fatal ? one.until : Math.min(one.until, fault.healedAt);
+      const context = `"${fault.kind}" at ${timeOf(fault.at)}`;
+      if (unownedUntil > dueTime(evidence, fault, one))
+        yield `${nameOf(one)} was still alive ${unownedUntil - fault.at} ms after ${context}.`;
+      if (fault.fatal && isCommand(one) && one.from > fault.endedAt)
+        yield `${nameOf(one)} was resumed after ${context}.`;
+    }
+  }
+
+  for (const { id, record, endedAt, leases, processes } of cases) {
+    const scenes = processes.filter(({ role }) => role === 'scene');
+    for (const [, [, second]] of groupBy(scenes, ({ lease, rank, point }) => `${lease} ${rank} ${point}`))
+      if (second) yield `${nameOf(second)} is a second launch in one attempt.`;
+    if (leases.length > record.attempt) yield `${id} ran ${leases.length} times in ${record.attempt} attempt(s).`;
+
+    const belated = processes.find((one) => isCommand(one) && one.role !== 'teardown' && one.from > endedAt);
+    if (belated) yield `${nameOf(belated)} started at ${timeOf(belated.from)}, after the episode had ended.`;
+
+    for (const [index, [next]] of leases.entries()) {
+      const beside = leases[index - 1]?.find(({ until }) => until >= next.from);
+      if (beside && faultsOn(evidence, beside.host, 'guardian', leases[index - 1][0].from, next.from).length === 0)
+        yield `${nameOf(next)} started at ${timeOf(next.from)}, beside ${nameOf(beside)} of the attempt before.`;
+    }
+  }
+}
+
+/**
+ * A guardian kills at once when its worker dies, and otherwise after `disconnect`. One that is dead or frozen cannot,
+ * and then the clock starts only when there is a worker to take over from it.
+ */
+function dueTime(evidence: Evidence, fault: Fault, { host, until }: Sighting): number {
+  const { disconnectMs, slackMs } = evidence.bounds;
+  const guardianFaults = faultsOn(evidence, host, 'guardian', fault.at - slackMs, until);
+  const workerFaults = guardianFaults.length > 0 ? faultsOn(evidence, host, 'worker', fault.at, until) : [];
+  const ableAt = Math.max(...guardianFaults.map(({ at }) => at), ...workerFaults.map(({ endedAt }) => endedAt));
+  return Math.max(fault.at + (fault.fatal ? 0 : disconnectMs), ableAt) + slackMs;
+}

@@ -1,0 +1,79 @@
+// Asks the product what it says has happened.
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { readOutput } from '../../../src/client/outputs.js';
+import type { EpisodeRecord } from '../../../src/domain/record.js';
+import type { Episode, Evidence, Rest } from './evidence.js';
+import type { Lab } from './lab.js';
+import { within } from './within.js';
+
+const REPORT_INTERVAL_MS = 1000;
+
+/** Notes the hosts' states every second, until `stop`. */
+export function watchHosts({ fleet }: Lab) {
+  const reports: Evidence['hostReports'] = [];
+  const timer = setInterval(() => {
+    const at = Date.now();
+    fleet.list({ signal: AbortSignal.timeout(REPORT_INTERVAL_MS) }).then(
+      (hosts) => reports.push({ at, hosts }),
+      () => undefined,
+    );
+  }, REPORT_INTERVAL_MS);
+  return { reports, stop: () => clearInterval(timer) };
+}
+
+/** Gives the stack up to `limitMs` to come to rest unaided, and says how things stand then. */
+export async function awaitRest(lab: Lab, limitMs: number): Promise<Rest> {
+  let rest: Rest;
+  const isAtRest = async () => {
+    rest = await look(lab);
+    const isIdle = ({ state, devices }) => state === 'online' && devices.every((device) => device.state === 'free');
+    return rest.survivors.length + rest.troubles.length === 0 && rest.hosts.every(isIdle);
+  };
+  await within(limitMs, isAtRest, 250);
+  const crashes = [lab.server, ...lab.hosts.map(({ worker }) => worker)].flatMap((service) => service.crashes);
+  return { ...rest, troubles: [...rest.troubles, ...crashes] };
+}
+
+/** Adds each episode's final records and output. Gives the records that nobody asked for. */
+export async function readRecords(lab: Lab, episodes: Episode[]): Promise<EpisodeRecord[]> {
+  const records: EpisodeRecord[] = [];
+  for (let before: number | null | undefined; before !== null;) {
+    const page = await lab.episodes.list({ before, limit: 200 });
+    records.push(...page.episodes);
+    before = page.next;
+  }
+  for (const episode of episodes) {
+    episode.records = records.filter(({ id }) => id === episode.id);
+    if (episode.script.outputBytes) episode.outputAuthor = await authorOfOutput(lab, episode);
+  }
+  const known = new Set(episodes.map(({ id }) => id));
+  return records.filter(({ id }) => !known.has(id));
+}
+
+async function look({ fleet, temporal, witness, hosts: machines }: Lab): Promise<Rest> {
+  const troubles: string[] = [];
+  const complain = (error: Error) => (troubles.push(`The server does not answer: ${error.message}`), []);
+  const hosts = await fleet.list({ signal: AbortSignal.timeout(10_000) }).catch(complain);
+  const request = { namespace: 'default', query: "ExecutionStatus = 'Running' AND WorkflowType != 'host'" };
+  const open = await temporal
+    .withDeadline(Date.now() + 10_000, () => temporal.workflowService.listWorkflowExecutions(request))
+    .then(({ executions }) => executions, complain);
+  troubles.push(...open.map(({ execution }) => `Workflow ${execution?.workflowId} still runs.`));
+  for (const { id, dir } of machines) {
+    if (!hosts.some((host) => host.id === id)) troubles.push(`Host ${id} is not listed.`);
+    const left = ['journal', 'episodes'].flatMap((name) => readdirSync(join(dir, name)).map((at) => `${name}/${at}`));
+    if (left.length > 0) troubles.push(`Host ${id} still keeps ${left.join(', ')}.`);
+  }
+  return { hosts, survivors: witness.live.map(({ id }) => id), troubles };
+}
+
+/** An output is its author's id, line after line. */
+async function authorOfOutput({ transport }: Lab, { id, script }: Episode): Promise<string | undefined> {
+  const text = await readOutput(transport, id, 'output.bin').then(
+    (response) => response.text(),
+    () => '',
+  );
+  const line = text.slice(0, text.indexOf('\n') + 1);
+  return line && text === ''.padEnd(script.outputBytes ?? 0, line) ? line.trim() : undefined;
+}

@@ -1,0 +1,102 @@
+// All that the checker is given. Times are epoch milliseconds.
+import type { Host } from '../../../src/domain/host-status.js';
+import type { EpisodeRecord } from '../../../src/domain/record.js';
+
+export interface Evidence {
+  bounds: Bounds;
+  /** Written by the workloads and the campaign, never by the product. */
+  processes: Sighting[];
+  faults: Fault[];
+  orders: Order[];
+  uploads: Upload[];
+  /** The product's claims. */
+  episodes: Episode[];
+  hostReports: { at: number; hosts: Host[] }[];
+  /** How things stood once the faults had stopped and the stack had had its time. */
+  rest: Rest;
+}
+
+export interface Bounds {
+  /** Every episode's `timeouts.disconnect`. */
+  disconnectMs: number;
+  /** What a kill may take beyond its due time, on a machine that may be overloaded. */
+  slackMs: number;
+}
+
+/** One process of a workload. It was certainly alive from `from` to `until`. */
+export interface Sighting {
+  id: string;
+  role: 'setup' | 'model' | 'scene' | 'teardown' | 'child' | 'daemon' | 'hopper';
+  host: string;
+  devices: number[];
+  episode: string;
+  /** The name of its attempt's folder, which tells one attempt from the next. */
+  lease: string;
+  rank: number;
+  point?: string;
+  from: number;
+  until: number;
+  /** Its work was done, and it was about to write its result or to exit 0. */
+  finishing?: number;
+  /** Its result was written. */
+  finished?: number;
+  /** Its input differed from the original. */
+  misfed?: number;
+}
+
+export type Part = 'worker' | 'guardian' | 'contact' | 'disk' | 'download' | 'upload';
+
+export interface Fault {
+  kind: string;
+  hosts: string[];
+  /** What it took from those hosts. */
+  parts: Part[];
+  /** Processes were killed rather than frozen. */
+  fatal: boolean;
+  at: number;
+  /** When the campaign let go. */
+  healedAt: number;
+  /** When whatever was killed had started again, and was ready. */
+  endedAt: number;
+}
+
+export interface Order {
+  verb: 'stop' | 'cancel' | 'terminate' | 'reset';
+  episode: string;
+  at: number;
+  acknowledgedAt?: number;
+}
+
+/** A host began to hand over an attempt's outputs, as seen on its link. */
+export interface Upload {
+  episode: string;
+  attempt: number;
+  at: number;
+}
+
+/** What a workload does when nothing disturbs it. */
+export interface Script {
+  reasons: string[];
+  /** How many ranks must finish for a success. */
+  finishers: number;
+  outputBytes?: number;
+}
+
+export interface Episode {
+  id: string;
+  script: Script;
+  /** The record as it was when it was first seen to have ended. */
+  first?: EpisodeRecord;
+  /** Every record of that id in the server's list, at rest. */
+  records: EpisodeRecord[];
+  /** The process whose bytes the stored output holds, all of them. */
+  outputAuthor?: string;
+}
+
+export interface Rest {
+  hosts: Host[];
+  /** The ids of the workloads' processes that still ran. */
+  survivors: string[];
+  /** Anything else that had not come to rest or had broken by itself, a sentence each. */
+  troubles: string[];
+}

@@ -1,0 +1,41 @@
+import type { Evidence } from './evidence.js';
+import type { Lab } from './lab.js';
+
+/** What a run saw, so that one that proved little can be told from one that proved much. */
+export function summarise(
+  { episodes, processes, faults, hostReports }: Evidence,
+  dealt: string[],
+  lab: Lab,
+  ms: number,
+) {
+  const records = episodes.flatMap((episode) => episode.records);
+  const quarantines = hostReports.flatMap(({ hosts }) =>
+    hosts.flatMap(({ devices }) => devices.filter(({ state }) => state === 'quarantined')),
+  );
+  const outages = faults.filter(({ parts }) => parts.join() === 'worker' || parts.join() === 'contact');
+  const caught = outages.flatMap(({ hosts, at }) =>
+    processes.filter(({ host, from, until }) => hosts.includes(host) && from <= at && at <= until),
+  );
+  return {
+    seconds: Math.round(ms / 1000),
+    episodes: records.length,
+    reasons: tally(records.map(({ reason }) => String(reason))),
+    retries: records.flatMap(({ earlierAttempts }) => earlierAttempts).length,
+    lateReceipts: records.filter(({ late }) => late).length,
+    quarantines: new Set(quarantines.map(({ episode }) => episode)).size,
+    outputsCompared: episodes.filter(({ outputAuthor }) => outputAuthor).length,
+    processes: processes.length,
+    roles: tally(processes.map(({ role }) => role)),
+    processesCaughtInOutages: new Set(caught).size,
+    faults: dealt.length,
+    kinds: tally(dealt),
+    downloadsBroken: lab.origin.damaged,
+    uploadsBroken: lab.hosts.reduce((sum, { relay }) => sum + (relay?.damaged ?? 0), 0),
+  };
+}
+
+function tally(names: string[]): Record<string, number> {
+  const counts: Record<string, number> = {};
+  for (const name of names.toSorted()) counts[name] = (counts[name] ?? 0) + 1;
+  return counts;
+}

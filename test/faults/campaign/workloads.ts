@@ -1,0 +1,94 @@
+// What the campaign submits: specs around workload.sh, each with the ending that it has when left alone.
+import { createHash } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { SpecInput } from '../../../src/domain/spec.js';
+import type { Script } from './evidence.js';
+import type { Random } from './random.js';
+
+export const WORKLOAD = join(import.meta.dirname, 'workload.sh');
+
+const ENDINGS = {
+  result: { cards: 8, reasons: ['completed'] },
+  exit: { cards: 3, reasons: ['completed'] },
+  'result-then-hang': { cards: 1, reasons: ['completed'] },
+  'result-then-crash': { cards: 1, reasons: ['completed'] },
+  failure: { cards: 1, reasons: ['scene_failed'] },
+  crash: { cards: 2, reasons: ['scene_failed'] },
+  overrun: { cards: 1, reasons: ['timeout'] },
+  'model-crash': { cards: 1, reasons: ['model_exited', 'model_startup'] },
+  endless: { cards: 2, reasons: [] },
+};
+type Ending = keyof typeof ENDINGS;
+
+export interface Job {
+  spec: SpecInput;
+  script: Script;
+  /** Its scene never ends, so it is stopped this long after it has started. */
+  stopAfterMs?: number;
+}
+
+export interface Setting {
+  dir: string;
+  originPort: number;
+  hostIds: string[];
+  disconnectMs: number;
+}
+
+export function planJobs(random: Random, count: number, setting: Setting): Job[] {
+  const cards = Object.fromEntries(Object.entries(ENDINGS).map(([ending, { cards }]) => [ending, cards]));
+  return random.deal(cards as Record<Ending, number>, count).map((ending) => planJob(random, ending, setting));
+}
+
+export function program(role: string, ms: number, ending = 'exit', onTerm = 'die', litter = 'none'): string[] {
+  return ['sh', WORKLOAD, role, String(ms / 1000), ending, onTerm, litter];
+}
+
+export function timeoutsOf(disconnectMs: number) {
+  return { disconnect: `${disconnectMs}ms`, stop: '200ms', exit: '500ms', models: '30s' };
+}
+
+/** A program with seeded bad habits: how it takes SIGTERM, and what it leaves running. */
+export function unruly(random: Random, role: string, ms: number, ending: string): string[] {
+  const onTerm = random.pick(['die', 'die', 'ignore', role === 'scene' ? 'pretend' : 'die']);
+  return program(role, ms, ending, onTerm, random.pick(['none', 'none', 'child', 'daemon', 'daemon', 'hopper']));
+}
+
+export function model(random: Random, ending = 'endless') {
+  return { command: unruly(random, 'model', random.between(100, 500), ending), ready: { log: 'is ready' } };
+}
+
+function planJob(random: Random, ending: Ending, setting: Setting): Job {
+  const isGang = random.chance(0.12);
+  const neverEnds = ['overrun', 'model-crash', 'endless'].includes(ending);
+  const workMs = random.chance(0.15) ? random.between(500, 2000) : random.between(0, 300);
+  const outputBytes = ending.startsWith('result') && random.chance(0.5) ? random.between(1000, 300_000) : undefined;
+  const modelEnding = ending === 'model-crash' ? 'crash' : random.chance(0.25) ? 'endless' : undefined;
+  const retry = { times: 2, on: ending === 'crash' && random.chance(0.5) ? 'any' : 'infrastructure' } as const;
+  const spec: SpecInput = {
+    name: ending,
+    devices: isGang ? 2 : 1,
+    ...(random.chance(0.05) && { host: random.pick(setting.hostIds) }),
+    ...(random.chance(0.25) && { inputs: { world: makeWorld(random, setting) } }),
+    ...(random.chance(0.1) && { setup: [{ command: unruly(random, 'setup', 20, 'exit') }] }),
+    ...(modelEnding && { models: { policy: model(random, modelEnding) } }),
+    scene: {
+      command: unruly(random, 'scene', workMs, neverEnds ? 'endless' : ending),
+      ...(isGang && { ranks: 'per-device' }),
+    },
+    ...(random.chance(0.1) && { teardown: [{ command: unruly(random, 'teardown', 20, 'exit') }] }),
+    ...(outputBytes && { outputs: ['output.bin'], env: { CAMPAIGN_OUTPUT_BYTES: String(outputBytes) } }),
+    ...(random.chance(0.4) && { retry }),
+    timeouts: { ...timeoutsOf(setting.disconnectMs), ...(ending === 'overrun' && { scene: '500ms' }) },
+  };
+  const script = { reasons: ENDINGS[ending].reasons, finishers: isGang && ending === 'exit' ? 2 : 1, outputBytes };
+  return { spec, script, stopAfterMs: ending === 'endless' ? random.between(0, 3000) : undefined };
+}
+
+/** Some worlds are shared, and so cached; together they are more than a host's cache holds. */
+function makeWorld(random: Random, { dir, originPort }: Setting) {
+  const name = `world-${random.between(0, random.pick([2, 200]))}`;
+  const bytes = Buffer.alloc(128 * 1024, name);
+  writeFileSync(join(dir, 'worlds', name), bytes);
+  return { url: `http://127.0.0.1:${originPort}/${name}`, sha256: createHash('sha256').update(bytes).digest('hex') };
+}
