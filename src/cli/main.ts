@@ -9,6 +9,7 @@ import { codeOf, messageOf, UsageError } from '../domain/errors.js';
 import { Problem } from '../domain/problem.js';
 import { VERSION } from '../os/package.js';
 import { EXIT, type CliContext } from './context.js';
+import { addHelp } from './help.js';
 import { plain, remark } from './print.js';
 import { VERBS } from './verbs/index.js';
 
@@ -25,14 +26,16 @@ const context: CliContext = {
 };
 
 // As when piped into `head`.
-process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? 0 : EXIT.failed));
+process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : EXIT.failed));
 
 const program = new Command('showrunner')
   .description('Runs simulation episodes on your own GPU hosts, and always gives the GPU back.')
   .version(VERSION)
   .enablePositionalOptions()
+  .showHelpAfterError('Add --help for the usage and examples.')
   .exitOverride();
 for (const verb of VERBS) verb(program, context);
+addHelp(program);
 
 try {
   await program.parseAsync();

@@ -39,14 +39,17 @@ export function route(parts: TemplateStringsArray, ...values: (string | number)[
 
 export class Transport {
   readonly url: string;
+  /** Truly private, so that logging a client does not print its token. */
+  readonly #options: TransportOptions;
 
-  constructor(private readonly options: TransportOptions) {
+  constructor(options: TransportOptions) {
+    this.#options = options;
     this.url = options.url.replace(/\/+$/, '');
   }
 
   /** Throws `Problem` for a refusal, `UnreachableError` for no answer, and the signal's reason when aborted. */
   async request(method: string, path: string, options: RequestOptions = {}): Promise<Response> {
-    const { token, fetch: send = fetch } = this.options;
+    const { token, fetch: send = fetch } = this.#options;
     const { query = {}, json, bytes, signal } = options;
     const search = new URLSearchParams();
     for (const [key, value] of Object.entries(query)) if (value !== undefined) search.set(key, String(value));

@@ -7,8 +7,10 @@ import { createApp } from '../api/app.js';
 import { loadCertificate } from '../api/certificate.js';
 import { startGateway } from '../api/gateway.js';
 import { createServices } from '../api/services.js';
+import type { Endpoint } from '../api/webhook-sender.js';
 import { SERVER_FILE, SERVER_FILE_VERSION, type ServerFile } from '../client/locate.js';
 import { ATTRIBUTE, CONTROL_QUEUE } from '../contract/names.js';
+import { WEBHOOK_QUEUE } from '../contract/webhook.js';
 import { UsageError } from '../domain/errors.js';
 import { isLoopbackUrl } from '../domain/join-token.js';
 import { GuardianPool } from '../host/guardian/pool.js';
@@ -20,6 +22,7 @@ import { openStore } from '../store/store.js';
 import { createControlWorker } from './control-worker.js';
 import { installRuntime } from './runtime.js';
 import { choosePorts, type Ports } from './server-ports.js';
+import { createWebhookWorker } from './server-webhooks.js';
 import { Teardown } from './teardown.js';
 import { findTemporal } from './temporal/binary.js';
 import { connectClient } from './temporal/client.js';
@@ -39,6 +42,7 @@ export interface ServerOptions {
   tlsCert?: string;
   tlsKey?: string;
   store?: string;
+  webhooks: Endpoint[];
   /** Ends the server. */
   stop: AbortSignal;
   onReady: (file: ServerFile) => void;
@@ -73,7 +77,7 @@ export async function runServer(options: ServerOptions): Promise<void> {
 }
 
 async function start(options: ServerOptions, teardown: Teardown): Promise<{ file: ServerFile; failed: Promise<void> }> {
-  const { home, env, log, listen } = options;
+  const { home, env, log, listen, webhooks } = options;
   const dir = join(home, 'server');
   const ports = await choosePorts(dir, options);
   const { url, publicUrl, tls } = await addressesOf(options, dir, ports.api);
@@ -104,14 +108,18 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<{ file
     fingerprint: tls?.fingerprint,
     closed: closed.signal,
   });
-  const [worker, http] = await Promise.all([
-    connectNative(settings).then((connection) => createControlWorker(connection, services)),
+  // Also here, for a start that fails half way.
+  teardown.add(() => closed.abort());
+  const connection = await connectNative(settings);
+  const [http, ...workers] = await Promise.all([
     createApp(services, tls),
+    createControlWorker(connection, services),
+    ...(webhooks.length > 0 ? [createWebhookWorker(connection, services, webhooks)] : []),
   ]);
-  const working = worker.run();
+  const working = Promise.all(workers.map((worker) => worker.run())).then(() => undefined);
   teardown.add(async () => {
-    if (worker.getState() === 'RUNNING') worker.shutdown();
-    // With Temporal gone, the worker would wait for it for ever.
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    // With Temporal gone, a worker would wait for it for ever.
     await untilAborted(working, AbortSignal.timeout(3000)).catch(() => undefined);
   });
   const gateway = await startGateway({
@@ -120,7 +128,7 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<{ file
     tls,
     tokens: store.tokens,
     upstream: settings,
-    privateQueues: [CONTROL_QUEUE],
+    privateQueues: [CONTROL_QUEUE, WEBHOOK_QUEUE],
     log,
   });
   teardown.add(() => gateway.close());

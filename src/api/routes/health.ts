@@ -1,13 +1,14 @@
 import { z } from 'zod';
+import { SCHEMA_FILES } from '../../domain/schema-files.js';
 import { VERSION } from '../../os/package.js';
 import type { Http } from '../http.js';
+import { completeDocument } from '../openapi.js';
 import type { ApiServices } from '../services.js';
 import { ask } from '../temporal.js';
 
 const config = { roles: 'anyone' } as const;
 const schema = {
   tags: ['server'],
-  security: [],
   response: { 200: z.object({ ok: z.literal(true), version: z.string() }) },
 };
 const OK = { ok: true, version: VERSION } as const;
@@ -24,5 +25,17 @@ export function healthRoutes(http: Http, { client }: ApiServices): void {
     },
   );
 
-  http.get('/v1/openapi.json', { config, schema: { hide: true } }, () => http.swagger());
+  let document: object | undefined;
+  http.get(
+    '/v1/openapi.json',
+    { config, schema: { tags: ['server'], summary: 'Get this API as an OpenAPI 3.1 document' } },
+    () => (document ??= completeDocument(http.swagger())),
+  );
+
+  const params = z.object({ name: z.enum(Object.keys(SCHEMA_FILES) as (keyof typeof SCHEMA_FILES)[]) });
+  http.get(
+    '/v1/schemas/:name',
+    { config, schema: { tags: ['server'], summary: 'Get the JSON Schema of a spec or a config', params } },
+    (request) => SCHEMA_FILES[request.params.name](),
+  );
 }

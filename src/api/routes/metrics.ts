@@ -1,4 +1,17 @@
+import { z } from 'zod';
+import { VIEWERS } from '../../domain/roles.js';
 import type { Http } from '../http.js';
+import { Metrics } from '../metrics.js';
 import type { ApiServices } from '../services.js';
 
-export function metricsRoutes(_http: Http, _services: ApiServices): void {}
+export function metricsRoutes(http: Http, services: ApiServices): void {
+  const metrics = new Metrics(services);
+  const schema = {
+    tags: ['server'],
+    summary: 'Read the metrics, for Prometheus',
+    response: { 200: { content: { 'text/plain': { schema: z.string() } } } },
+  };
+  http.get('/metrics', { config: { roles: VIEWERS }, schema }, async (_request, reply) =>
+    reply.type(metrics.contentType).send(await metrics.scrape()),
+  );
+}

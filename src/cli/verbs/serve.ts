@@ -6,7 +6,8 @@ import { emit } from '../print.js';
 interface Flags {
   port?: number;
   gatewayPort?: number;
-  listen: string;
+  listen?: string;
+  config?: string;
   publicUrl?: string;
   tlsCert?: string;
   tlsKey?: string;
@@ -18,9 +19,10 @@ export const serve: Verb = (program, context) => {
   program
     .command('serve')
     .description('run the server, with its own Temporal unless TEMPORAL_ADDRESS names one')
+    .option('--config <file>', 'these settings and webhooks, as YAML (default: server.yaml in SHOWRUNNER_HOME)')
     .option('--port <n>', "the API's port (default: 7700); 0 takes free ports throughout", portNumber)
     .option('--gateway-port <n>', "the port for remote workers' traffic to Temporal (default: 7701)", portNumber)
-    .option('--listen <address>', 'anything but loopback turns TLS on', '127.0.0.1')
+    .option('--listen <address>', 'anything but loopback turns TLS on (default: 127.0.0.1)')
     .option('--public-url <url>', 'where other machines reach the API')
     .option('--tls-cert <file>', 'your own certificate, in place of a generated one')
     .option('--tls-key <file>', 'its key')
@@ -29,8 +31,12 @@ export const serve: Verb = (program, context) => {
     .action(async (flags: Flags) => {
       const stop = new AbortController();
       onSignal(() => stop.abort());
+      const { loadServerConfig } = await import('../../workers/server-config.js');
+      const config = loadServerConfig(flags.config, context.home, context.env);
       const [log, { runServer }] = await Promise.all([openLog(context), import('../../workers/server.js')]);
       await runServer({
+        listen: '127.0.0.1',
+        ...config,
         ...flags,
         home: context.home,
         env: context.env,

@@ -1,0 +1,14 @@
+// The package's entry. Every name here is a promise to other people's programs: add, but never change.
+export { connect, type ConnectOptions, type Showrunner } from './connect.js';
+export { Problem, type Issue } from '../domain/problem.js';
+export { UsageError } from '../domain/errors.js';
+export { UnreachableError } from './transport.js';
+
+export type { Host } from '../domain/host-status.js';
+export type { EpisodeRecord, Output } from '../domain/record.js';
+export type { SpecInput as EpisodeSpec } from '../domain/spec.js';
+export type { Reason, State } from '../domain/states.js';
+export type { SweepRecord } from '../domain/sweep-record.js';
+export type { PointResult } from '../domain/sweep-result.js';
+export type { SweepSpecInput as SweepSpec } from '../domain/sweep-spec.js';
+export type { LogChunk } from './logs.js';
