@@ -42,10 +42,11 @@ export function judge(evidence: Evidence): Verdict & { warning?: string } {
           reason: 'completed',
           message: written?.message ?? `The scene ${written ? 'reported success' : 'exited with code 0'}.`,
         }),
-    ...(failure && written && { culprit: scene }),
+    ...(failure && written && !(failure instanceof ProcessError) && { culprit: scene }),
     result: picked ? { outcome, ...written, metrics: { ...findings.metrics, ...written?.metrics } } : written,
     trials: findings.trials.length > 0 ? { count: findings.trials.length, successes } : undefined,
-    warning: written && upset ? `The scene had already written its result. ${upset.message}` : undefined,
+    warning:
+      written && upset && upset !== failure ? `The scene had already written its result. ${upset.message}` : undefined,
   };
 }
 
@@ -70,6 +71,8 @@ function failureOf(evidence: Evidence, written: Result | undefined): EpisodeErro
   if (written?.outcome === 'failed') {
     return new EpisodeError('scene_failed', written.message ?? 'The scene reported a failure.');
   }
+  // One rank's result cannot vouch for the others, which may still have had their part to save.
+  if (upset instanceof ProcessError && /^scene\.\d+$/.test(upset.culprit.process)) return upset;
   if (written) return findings.failure;
   if (upset) return upset;
   if (file && 'invalid' in file) return new ProcessError('result_invalid', file.invalid, scene);

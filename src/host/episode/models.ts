@@ -4,15 +4,22 @@ import { durationMs, formatDuration, limitMs } from '../../domain/units.js';
 import { ProcessError } from '../../domain/verdict.js';
 import { withSignal } from '../../os/abort.js';
 import { freePort, isPortFree } from '../../os/ports.js';
-import type { Child } from '../guardian/cell.js';
-import { awaitReady } from './readiness.js';
-import { culpritOf, exitError, start, type Role, type Stage } from './stage.js';
+import { isHeldByStranger } from './listener.js';
+import { awaitReady, usesPort } from './readiness.js';
+import { ProcessServer, type Death, type ModelRole, type Server } from './server.js';
+import { culpritOf, type Stage } from './stage.js';
+
+interface Started {
+  name: string;
+  server: Server;
+  after: string[];
+}
 
 /** An episode's model servers: started in parallel except where `after` orders them, and stopped in reverse. */
 export class Models {
-  readonly #started: { child: Child; after: string[] }[] = [];
+  readonly #started: Started[] = [];
   /** For each model that has started and is not ready, what its probe last saw. */
-  readonly #awaited = new Map<Child, string>();
+  readonly #awaited = new Map<Started, string>();
 
   /** `onDeath` hears of a model that ends by itself, whether or not it was ready. */
   constructor(
@@ -23,10 +30,7 @@ export class Models {
   /** Every port is chosen before anything starts, so that setup and models know each other's addresses. */
   async assignPorts(): Promise<void> {
     for (const [name, { port: fixed }] of Object.entries(this.stage.spec.models)) {
-      if (fixed !== undefined && !(await isPortFree(fixed))) {
-        const what = `Model ${name} needs port ${fixed}, on which another program already listens.`;
-        throw new ProcessError('model_startup', what, { process: name });
-      }
+      if (fixed !== undefined && !(await isPortFree(fixed))) throw portTaken(name, fixed);
       const port = fixed ?? (await freePort());
       this.stage.facts.models[name] = { url: `http://127.0.0.1:${port}`, port };
     }
@@ -57,17 +61,26 @@ export class Models {
       const within = `within ${formatDuration(limit.ms ?? 0)} (timeouts.models)`;
       if (!late) throw new EpisodeError('model_startup', `The models did not start ${within}.`);
       const what = `Model ${late[0].name} was not ready ${within}: ${late[1]}.`;
-      throw new ProcessError('model_startup', what, await culpritOf(this.stage.folders, late[0]));
+      throw new ProcessError(
+        'model_startup',
+        what,
+        await culpritOf(this.stage.folders, { name: late[0].name, pid: late[0].server.pid }),
+      );
     }
+  }
+
+  /** Makes `onDeath` hear now of a container that has died, which it would otherwise do within a second. */
+  async check(): Promise<void> {
+    await Promise.all(this.#started.map(async ({ server }) => server.check?.()));
   }
 
   /** Each model stops once those that came `after` it are gone. */
   async stop(): Promise<void> {
     const graceMs = durationMs(this.stage.spec.timeouts.stop);
     const stopping: { after: string[]; stopped: Promise<void> }[] = [];
-    for (const { child, after } of this.#started.toReversed()) {
-      const dependants = stopping.filter((other) => other.after.includes(child.name)).map((other) => other.stopped);
-      stopping.push({ after, stopped: Promise.allSettled(dependants).then(() => child.stop(graceMs)) });
+    for (const { name, server, after } of this.#started.toReversed()) {
+      const dependants = stopping.filter((other) => other.after.includes(name)).map((other) => other.stopped);
+      stopping.push({ after, stopped: Promise.allSettled(dependants).then(() => server.stop(graceMs)) });
     }
     await Promise.allSettled(stopping.map(({ stopped }) => stopped));
   }
@@ -76,25 +89,38 @@ export class Models {
     signal.throwIfAborted();
     const { stage } = this;
     const port = stage.facts.models[name]?.port ?? 0;
-    const role: Role & { process: ModelSpec } = {
+    const role: ModelRole = {
       name,
       label: `Model ${name}`,
       reason: 'model_startup',
       process,
       variables: { PORT: String(port) },
     };
-    const child = await start(stage, role);
-    this.#started.push({ child, after: process.after ?? [] });
-    this.#awaited.set(child, 'it was never probed');
-    void child.exited.then(async (exit) => {
-      if (exit.killed) return;
-      const early = this.#awaited.has(child);
-      const reason = early ? 'model_startup' : 'model_exited';
-      this.onDeath(
-        await exitError(stage, { ...role, reason }, child, early ? ' before it was ready' : ' while it was needed'),
-      );
-    });
-    await awaitReady(stage, role, port, signal, (seen) => this.#awaited.set(child, seen));
-    this.#awaited.delete(child);
+    // Setup and earlier models may have taken minutes since the port was last seen free.
+    const fixed = process.port !== undefined;
+    if (fixed && !(await isPortFree(port))) throw portTaken(name, port);
+    const server = process.compose
+      ? new (await import('./compose-server.js')).ComposeServer(stage, role, port)
+      : new ProcessServer(stage, role);
+    const model = { name, server, after: process.after ?? [] };
+    this.#started.push(model);
+    this.#awaited.set(model, 'it was still being started');
+    await server.start(signal, (death) => void this.#mourn(model, death));
+    await awaitReady(stage, role, port, signal, (seen) => this.#awaited.set(model, seen));
+    const probed = fixed && !process.compose && usesPort(process);
+    if (probed && (await isHeldByStranger(port, () => stage.cell.pids()))) throw portTaken(name, port);
+    this.#awaited.delete(model);
   }
+
+  async #mourn(model: Started, { what, ...facts }: Death): Promise<void> {
+    const early = this.#awaited.has(model);
+    const message = `Model ${model.name} ${what} ${early ? 'before it was ready' : 'while it was needed'}.`;
+    const culprit = { ...(await culpritOf(this.stage.folders, model)), ...facts };
+    this.onDeath(new ProcessError(early ? 'model_startup' : 'model_exited', message, culprit));
+  }
+}
+
+function portTaken(name: string, port: number): ProcessError {
+  const what = `Model ${name} needs port ${port}, on which another program already listens. Stop that program, or let the model use $PORT.`;
+  return new ProcessError('model_startup', what, { process: name });
 }

@@ -2,37 +2,61 @@ import { get } from 'node:http';
 import { connect } from 'node:net';
 import { codeOf, messageOf } from '../../domain/errors.js';
 import type { ModelSpec } from '../../domain/process-spec.js';
-import { describeExit } from '../../domain/verdict.js';
+import { describeExit, ProcessError } from '../../domain/verdict.js';
 import { pause, untilAborted, withSignal } from '../../os/abort.js';
+import type { Launch } from '../guardian/cell.js';
 import { watchLog } from '../results/pattern.js';
+import { TooSlowError } from '../results/sandbox.js';
 import { logFileOf } from './folders.js';
-import { start, type Role, type Stage } from './stage.js';
+import type { ModelRole } from './server.js';
+import { start, surroundingsOf, type Role, type Stage } from './stage.js';
 
 const PROBE_LIMIT_MS = 10_000;
+const COMMAND_LIMIT_MS = 60_000;
+/** An engine accepts connections to a published port itself, and drops them when nothing listens in the container. */
+const CONTAINER_HOLD_MS = 500;
+
+/** Whether the model's readiness is read from its port. */
+export function usesPort({ ready = {} }: ModelSpec): boolean {
+  return ready.tcp !== false && !ready.log && !ready.command;
+}
 
 /** Resolves once the model serves. `onMiss` hears what each failed probe saw. */
 export async function awaitReady(
   stage: Stage,
-  role: Role & { process: ModelSpec },
+  role: ModelRole,
   port: number,
   signal: AbortSignal,
   onMiss: (seen: string) => void,
 ): Promise<void> {
-  const { ready = {} } = role.process;
+  const { ready = {}, compose } = role.process;
   if (ready.tcp === false) return;
   if (ready.log) {
     onMiss(`no log line matched /${ready.log}/`);
-    await watchLog({ file: logFileOf(stage.folders, role.name), pattern: ready.log, signal });
+    await watchLog({ file: logFileOf(stage.folders, role.name), pattern: ready.log, signal }).catch(
+      (error: unknown) => {
+        if (!(error instanceof TooSlowError)) throw error;
+        throw new ProcessError('model_startup', `${role.label}: ${error.message}`, { process: role.name });
+      },
+    );
     return;
   }
+  const launch = ready.command ? readyLaunchOf(stage, role, ready.command) : undefined;
   const probe = (probeSignal: AbortSignal): Promise<string | undefined> => {
-    if (ready.command) return probeCommand(stage, role, ready.command, probeSignal);
-    return ready.http ? probeHttp(port, ready.http, probeSignal) : probeTcp(port, probeSignal);
+    if (launch) return probeCommand(stage, role, launch, probeSignal);
+    if (ready.http) return probeHttp(port, ready.http, probeSignal);
+    return probeTcp(port, compose ? CONTAINER_HOLD_MS : 0, probeSignal);
   };
-  const limit = { ms: ready.command ? null : PROBE_LIMIT_MS, error: () => new Error(`port ${port} did not answer`) };
+  const limit = launch
+    ? { ms: COMMAND_LIMIT_MS, error: () => new Error('its ready command did not finish') }
+    : { ms: PROBE_LIMIT_MS, error: () => new Error(`port ${port} did not answer`) };
   for (const began = performance.now(); ;) {
     const miss = await withSignal(signal, limit, (probeSignal) => untilAborted(probe(probeSignal), probeSignal)).catch(
-      messageOf,
+      (error: unknown) => {
+        // A command that cannot start now never will.
+        if (error instanceof ProcessError) throw error;
+        return messageOf(error);
+      },
     );
     signal.throwIfAborted();
     if (miss === undefined) return;
@@ -53,28 +77,38 @@ function probeHttp(port: number, path: string, signal: AbortSignal): Promise<str
   });
 }
 
-function probeTcp(port: number, signal: AbortSignal): Promise<string | undefined> {
+function probeTcp(port: number, holdMs: number, signal: AbortSignal): Promise<string | undefined> {
   return new Promise((resolve) => {
-    const socket = connect({ port, host: '127.0.0.1', signal }, () => {
+    const accept = (): void => {
       socket.end();
       resolve(undefined);
-    }).on('error', (error) => resolve(`connecting to 127.0.0.1:${port} gave ${codeOf(error) ?? error.message}`));
+    };
+    const socket = connect({ port, host: '127.0.0.1', signal }, () => (holdMs ? socket.setTimeout(holdMs) : accept()))
+      .on('timeout', () => setImmediate(accept))
+      .on('data', accept)
+      .on('end', () => resolve(`127.0.0.1:${port} closed the connection at once`))
+      .on('error', (error) => resolve(`connecting to 127.0.0.1:${port} gave ${codeOf(error) ?? error.message}`));
   });
+}
+
+/** In the model's environment, but not behind its launcher: `curl` is no script for a simulator's Python. */
+function readyLaunchOf(stage: Stage, role: Role, command: Launch['command']): Launch {
+  const { env, cwd, expand } = surroundingsOf(stage, role);
+  return {
+    env,
+    cwd,
+    command: typeof command === 'string' ? command : command.map((item) => expand(item, 'ready.command')),
+  };
 }
 
 async function probeCommand(
   stage: Stage,
   role: Role,
-  command: ModelSpec['command'],
+  launch: Launch,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { env, cwd, devices } = role.process;
-  const child = await start(stage, {
-    ...role,
-    name: `${role.name}.ready`,
-    label: 'Its ready command',
-    process: { command, env, cwd, devices },
-  });
+  const label = `The ready command of model ${role.name}`;
+  const child = await start(stage, { ...role, name: `${role.name}.ready`, label }, launch);
   try {
     const exit = await untilAborted(child.exited, signal);
     return exit.exitCode === 0 ? undefined : `its ready command ${describeExit(exit)}`;

@@ -8,6 +8,7 @@ import { freePort } from '../../os/ports.js';
 import { planRanks } from '../devices/ranks.js';
 import type { Child, Exit } from '../guardian/cell.js';
 import { watchLog } from '../results/pattern.js';
+import { TooSlowError } from '../results/sandbox.js';
 import { logFileOf } from './folders.js';
 import { judgeScene, type Judgement } from './judgement.js';
 import { readResultFile } from './result-file.js';
@@ -52,8 +53,9 @@ export async function runScene(stage: Stage, { signal: parent, variables, onKill
       await untilAborted(Promise.all(gang.map((member) => awaitSuccess(stage, member))), signal);
     });
   } catch (cause) {
-    if (!(cause instanceof EpisodeError)) throw cause;
-    upset = cause;
+    if (cause instanceof TooSlowError) upset = new EpisodeError('result_invalid', cause.message, { cause });
+    else if (cause instanceof EpisodeError) upset = cause;
+    else throw cause;
   }
 
   // If the guardian has ended the cell by itself, its kill began earlier than ours would.

@@ -9,6 +9,7 @@ import { describeExit, ProcessError } from '../../domain/verdict.js';
 import { deviceVariables } from '../devices/visibility.js';
 import type { Cell, Child, Exit, Launch } from '../guardian/cell.js';
 import { logTail } from '../results/tail.js';
+import { Environment } from '../runtimes/environment.js';
 import type { Services } from '../services.js';
 import { logFileOf, type Folders } from './folders.js';
 import { episodeVariables, SDK_DIR, type Facts } from './variables.js';
@@ -68,6 +69,14 @@ export function launchOf(stage: Stage, process: ProcessSpec, extra: Record<strin
   return launch;
 }
 
+/** A process's variables and folder, its runtime's included, for a helper that must not go behind the launcher. */
+export function surroundingsOf(stage: Stage, { process, variables }: Role) {
+  const { env, cwd } = launchOf(stage, { ...process, command: ['-'] }, variables);
+  const environment = new Environment();
+  environment.assign(env);
+  return { env, cwd, expand: (text: string, field: string): string => environment.expand(text, field) };
+}
+
 export async function start(
   stage: Stage,
   role: Role,
@@ -99,12 +108,12 @@ export async function culpritOf(
   return { process: name, pid, exitCode: exit?.exitCode, signal: exit?.signal, logTail: tail || undefined };
 }
 
-/** The error for a process that ended when it should not have, as in "Model policy exited with code 3 WHEN." */
-export async function exitError(stage: Stage, role: Role, child: Child, when = ''): Promise<ProcessError> {
+/** The error for a process that failed. */
+export async function exitError(stage: Stage, role: Role, child: Child): Promise<ProcessError> {
   const exit = await child.exited;
   return new ProcessError(
     role.reason,
-    `${role.label} ${describeExit(exit)}${when}.`,
+    `${role.label} ${describeExit(exit)}.`,
     await culpritOf(stage.folders, child, exit),
   );
 }

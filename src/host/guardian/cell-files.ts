@@ -30,12 +30,14 @@ export interface Findings extends Omit<Proof, 'verified' | 'unprovable' | 'probl
   /** Absent once the processes are proven gone. */
   processProblem?: string;
   outsiderProblems: string[];
+  hadOutsiders?: boolean;
 }
 
-export function proofOf({ processProblem, outsiderProblems, ...facts }: Findings): Proof {
+export function proofOf({ processProblem, outsiderProblems, hadOutsiders, ...facts }: Findings): Proof {
   const problems = [...(processProblem ? [processProblem] : []), ...outsiderProblems];
   const unprovable = processProblem !== undefined && facts.found === 0 && outsiderProblems.length === 0;
-  return { verified: problems.length === 0, ...facts, unprovable, problems };
+  const method = hadOutsiders ? `${facts.method}, containers by label` : facts.method;
+  return { verified: problems.length === 0, ...facts, method, unprovable, problems };
 }
 
 export function startLedger(trace: CellTrace): void {

@@ -42,7 +42,7 @@ export function recoverCellIn(dir: string): Promise<Proof> {
     const problem = rebooted || unused ? undefined : `Cannot tell what ran: ${files.ledgerFileIn(dir)} is damaged.`;
     const method = rebooted ? 'new boot id' : unused ? 'nothing was started' : 'none';
     const findings = withRemains(fromLedger(ledger, rebooted), { method, killed: [], found: 0, problem });
-    return files.proofOf({ ...findings, outsiderProblems: await removeSavedOutsiders(dir) });
+    return files.proofOf({ ...findings, ...(await removeSavedOutsiders(dir)) });
   });
 }
 
@@ -78,7 +78,7 @@ async function conclude(trace: CellTrace, mayKillGuardian: boolean): Promise<Pro
     if (!saved && isServing(trace))
       findings.processProblem ??= 'Its guardian is alive, and out of reach of this process.';
   }
-  findings = { ...findings, outsiderProblems: await removeSavedOutsiders(trace.dir) };
+  findings = { ...findings, ...(await removeSavedOutsiders(trace.dir)) };
 
   const proof = files.proofOf(findings);
   // While the guardian may still save a better proof, ours must not replace it.
@@ -128,11 +128,11 @@ function withRemains(findings: Findings, { method, killed, found, problem }: Rem
   };
 }
 
-async function removeSavedOutsiders(dir: string): Promise<string[]> {
+async function removeSavedOutsiders(dir: string): Promise<Pick<Findings, 'outsiderProblems' | 'hadOutsiders'>> {
   const { outsiders, problems } = await files.readOutsiders(dir);
-  if (outsiders.length === 0) return problems;
+  if (outsiders.length === 0) return { outsiderProblems: problems };
   const { removeOutsiders } = await import('./outsiders.js');
-  return [...problems, ...(await removeOutsiders(outsiders))];
+  return { outsiderProblems: [...problems, ...(await removeOutsiders(outsiders))], hadOutsiders: true };
 }
 
 async function neverRejecting(recover: () => Promise<Proof>): Promise<Proof> {

@@ -132,6 +132,7 @@ export class Tenancy {
       exits: Object.fromEntries(this.exits),
       processProblem: gone ? undefined : survivorsProblem(left),
       outsiderProblems,
+      hadOutsiders: this.outsiders.length > 0,
     };
     const saved = await files.saveFindings(this.trace, findings);
     if (saved && this.outsiders.length > 0 && files.proofOf(findings).verified) {

@@ -1,21 +1,31 @@
 // A tool's own report: JSON, JSON Lines or CSV, and the values that a path picks from it.
-import { extname } from 'node:path';
-import { decodeText } from '../../domain/document/decode.js';
+import { basename, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { isMap, quote } from '../../domain/document/issues.js';
-import { messageOf } from '../../domain/errors.js';
-import { parseLenientJson } from '../../domain/result.js';
 import { EpisodeError } from '../../domain/states.js';
 import { formatBytes } from '../../domain/units.js';
+import { PACKAGE_ROOT } from '../../os/package.js';
 import { isWrittenSince, readRange, withFile } from './files.js';
+import { parseData } from './parse-data.js';
 import type { Sandbox } from './sandbox.js';
 
 export const MAX_DATA_BYTES = 16 * 1024 ** 2;
 
+/** A smaller file is parsed sooner than the thread could load the parser. */
+const MAX_INLINE_BYTES = 64 * 1024;
+
 export interface DataFile {
-  /** For JSON Lines and CSV, the list of rows. */
-  value: unknown;
+  /** Absent when the sandbox's thread has parsed it and keeps it. */
+  inline?: { value: unknown };
   isCsv: boolean;
+  hasRows: boolean;
 }
+
+const PARSER = pathToFileURL(join(PACKAGE_ROOT, 'dist', 'host', 'results', 'parse-data.js')).href;
+const PARSE = `async ({ parser, raw }) => {
+  kept.data = await (await import(parser)).parseData(raw);
+  return { isCsv: kept.data.isCsv, hasRows: Array.isArray(kept.data.value) };
+}`;
 
 export interface Picked {
   values: unknown[];
@@ -24,7 +34,8 @@ export interface Picked {
 }
 
 /** For each list of candidates, the first that matches anything. Only the first candidate's syntax is the user's. */
-const QUERY = `({ value, paths }) => paths.map((candidates) => {
+const QUERY = `({ inline, paths }) => paths.map((candidates) => {
+  const { value } = inline ?? kept.data;
   let error;
   for (const [index, { path, byRow }] of candidates.entries()) {
     try {
@@ -34,11 +45,17 @@ const QUERY = `({ value, paths }) => paths.map((candidates) => {
       if (index === 0) error = thrown.message;
     }
   }
-  return { values: [], byRow: false, error };
+  return { values: [], byRow: false, error, sample: Array.isArray(value) ? value.slice(0, 1) : value };
 })`;
 
 /** `paths` are those that will be picked; the plain names among them mark a CSV file's header. */
-export async function readDataFile(file: string, name: string, sinceMs: number, paths: string[]): Promise<DataFile> {
+export async function readDataFile(
+  sandbox: Sandbox,
+  file: string,
+  name: string,
+  sinceMs: number,
+  paths: string[],
+): Promise<DataFile> {
   const bytes = await withFile(file, async (handle, stats) => {
     if (!isWrittenSince(stats, sinceMs)) {
       const when = stats.mtime.toISOString();
@@ -49,23 +66,19 @@ export async function readDataFile(file: string, name: string, sinceMs: number, 
   });
   if (!bytes) throw new EpisodeError('result_missing', `The scene did not write ${name}: there is no ${file}.`);
 
-  const extension = extname(file).toLowerCase();
-  if (!['.csv', '.tsv'].includes(extension)) {
-    const text = decodeText(bytes);
-    if (['.jsonl', '.ndjson'].includes(extension)) return { value: parseLines(text), isCsv: false };
-    if (extension === '.json' || /^\s*[[{]/.test(text)) return { value: parseJsonOrLines(text), isCsv: false };
-  }
-  const { parseCsv } = await import('../../domain/document/csv.js');
-  return { value: parseCsv(bytes, name, { expect: paths.filter((path) => !/^[$[]/.test(path)) }), isCsv: true };
+  const raw = { bytes, name: basename(file), paths };
+  if (bytes.length > MAX_INLINE_BYTES) return sandbox.runUntimed(PARSE, { parser: PARSER, raw });
+  const { value, isCsv } = await parseData(raw);
+  return { inline: { value }, isCsv, hasRows: Array.isArray(value) };
 }
 
 /** Throws when a path matches nothing. */
-export async function pick(sandbox: Sandbox, { value }: DataFile, paths: string[]): Promise<Picked[]> {
-  const input = { value, paths: paths.map((path) => readingsOf(path, Array.isArray(value))) };
-  const results = await sandbox.run<(Picked & { error?: string })[]>(QUERY, input, MAX_DATA_BYTES);
-  for (const [index, { values, error }] of results.entries()) {
+export async function pick(sandbox: Sandbox, { inline, hasRows }: DataFile, paths: string[]): Promise<Picked[]> {
+  const input = { inline, paths: paths.map((path) => readingsOf(path, hasRows)) };
+  const results = await sandbox.run<(Picked & { error?: string; sample?: unknown })[]>(QUERY, input, MAX_DATA_BYTES);
+  for (const [index, { values, error, sample }] of results.entries()) {
     if (values.length > 0) continue;
-    const advice = error ? `It is not a valid JSONPath either: ${error}` : outline(value);
+    const advice = error ? `It is not a valid JSONPath either: ${error}` : outline(sample);
     throw new Error(`Nothing matches ${quote(paths[index])}. ${advice}`);
   }
   return results;
@@ -86,24 +99,4 @@ function outline(value: unknown): string {
   if (!isMap(sample)) return `The file holds ${quote(value)}.`;
   const keys = Object.keys(sample).slice(0, 20).map(quote).join(', ');
   return `${sample === value ? 'The file' : 'Its first row'} has the keys ${keys || '(none)'}.`;
-}
-
-function parseJsonOrLines(text: string): unknown {
-  try {
-    return parseLenientJson(text);
-  } catch (error) {
-    // Tools often give the name .json to one object a line.
-    if (/^\s*\{.*\}[ \t]*\n\s*\{/.test(text.slice(0, 1024 ** 2))) return parseLines(text);
-    throw error;
-  }
-}
-
-function parseLines(text: string): unknown[] {
-  return text.split('\n').flatMap((line, index) => {
-    try {
-      return line.trim() === '' ? [] : [parseLenientJson(line.trim())];
-    } catch (cause) {
-      throw new Error(`Line ${index + 1}: ${messageOf(cause)}`, { cause });
-    }
-  });
 }

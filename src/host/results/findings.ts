@@ -100,7 +100,7 @@ async function readTrials(
       values = values.concat(matches.map((groups) => groups.success ?? null));
     }
   } else {
-    const data = await readDataFile(locate(file, request), file, request.since, [success]);
+    const data = await readDataFile(sandbox, locate(file, request), file, request.since, [success]);
     values = (await pick(sandbox, data, [success])).flatMap((picked) => picked.values.flat(Infinity));
   }
   if (values.length === 0) throw new Error(`Nothing matches ${quote(log ?? success)}.`);
@@ -119,7 +119,7 @@ async function readMetrics(
   warnings: string[],
 ): Promise<Metrics> {
   const paths = Object.values(wanted);
-  const data = await readDataFile(locate(file, scope), file, scope.since, paths);
+  const data = await readDataFile(sandbox, locate(file, scope), file, scope.since, paths);
   const picked = await pick(sandbox, data, paths);
   const entries = Object.keys(wanted).map((name, index): [string, unknown] => {
     const { values = [], byRow = false } = picked[index] ?? {};

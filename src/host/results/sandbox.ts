@@ -8,9 +8,12 @@ const EARNED_MS_PER_CHARACTER = 2000 / 1024 ** 2;
 
 const THREAD = `
   const { parentPort, workerData } = require('node:worker_threads');
+  const kept = {};
+  const load = () => require(workerData.jsonPath);
   parentPort.on('message', ({ source, input }) => {
-    const run = new Function('load', 'return ' + source)(() => require(workerData.jsonPath));
-    parentPort.postMessage(run(input));
+    Promise.resolve(input).then(eval(source)).then((output) => parentPort.postMessage(output), (error) => {
+      process.nextTick(() => { throw error; });
+    });
   });
 `;
 
@@ -22,13 +25,23 @@ export class Sandbox {
   private allowanceMs = MAX_ALLOWANCE_MS;
 
   /**
-   * `source` is a function's text, in which `load()` gives the JSONPath library. Each call earns time by its `size` in
-   * characters, so a long log is no fault, and a pattern that is slow on every batch of it still runs out.
+   * `source` is a function's text, in which `load()` gives the JSONPath library and `kept` is an object that lasts.
+   * Each call earns time by its `size` in characters, so a long log is no fault, and a pattern that is slow on every
+   * batch of it still runs out.
    */
   run<Output>(source: string, input: unknown, size: number, signal?: AbortSignal): Promise<Output> {
     signal?.throwIfAborted();
-    const thread = (this.thread ??= startThread());
     this.allowanceMs = Math.min(MAX_ALLOWANCE_MS, this.allowanceMs + TICK_MS + size * EARNED_MS_PER_CHARACTER);
+    return this.call(source, input, TICK_MS, signal);
+  }
+
+  /** For work that no text of the user's can make slow, on input of a bounded size. */
+  runUntimed<Output>(source: string, input: unknown): Promise<Output> {
+    return this.call(source, input, 0);
+  }
+
+  private call<Output>(source: string, input: unknown, tickCostMs: number, signal?: AbortSignal): Promise<Output> {
+    const thread = (this.thread ??= startThread());
     return new Promise((resolve, reject) => {
       thread.postMessage({ source, input });
       const settle = (): void => {
@@ -48,8 +61,9 @@ export class Sandbox {
       const abort = (): void => fail(signal?.reason);
       // Ticks, not a deadline: a suspended machine is not a slow pattern.
       const ticker = setInterval(() => {
-        this.allowanceMs -= TICK_MS;
-        if (this.allowanceMs <= 0) fail(new TooSlowError(`It is too slow: it ran over ${MAX_ALLOWANCE_MS / 1000}s.`));
+        this.allowanceMs -= tickCostMs;
+        if (tickCostMs > 0 && this.allowanceMs <= 0)
+          fail(new TooSlowError(`It is too slow: it ran over ${MAX_ALLOWANCE_MS / 1000}s.`));
       }, TICK_MS);
       thread.on('message', succeed).on('error', fail);
       signal?.addEventListener('abort', abort);

@@ -1,0 +1,47 @@
+import type { ModelSpec } from '../../domain/process-spec.js';
+import type { Culprit } from '../../domain/record.js';
+import { describeExit } from '../../domain/verdict.js';
+import type { Child } from '../guardian/cell.js';
+import { start, type Role, type Stage } from './stage.js';
+
+export type ModelRole = Role & { process: ModelSpec };
+
+export interface Death extends Pick<Culprit, 'pid' | 'exitCode' | 'signal'> {
+  /** Follows the model's name in a sentence. */
+  what: string;
+}
+
+/** What serves a model: a process, or a Compose project. */
+export interface Server {
+  readonly pid?: number;
+  /** Calls back if it ends by itself. */
+  start(signal: AbortSignal, onDeath: (death: Death) => void): Promise<void>;
+  /** Looks for a death now, where one is otherwise noticed only after a while. */
+  check?(): Promise<void>;
+  /** Also after a start that failed or was given up. */
+  stop(graceMs: number): Promise<void>;
+}
+
+export class ProcessServer implements Server {
+  #child?: Child;
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly role: ModelRole,
+  ) {}
+
+  get pid(): number | undefined {
+    return this.#child?.pid;
+  }
+
+  async start(_signal: AbortSignal, onDeath: (death: Death) => void): Promise<void> {
+    const { pid, exited } = (this.#child = await start(this.stage, this.role));
+    void exited.then(({ killed, exitCode, signal }) => {
+      if (!killed) onDeath({ what: describeExit({ exitCode, signal }), pid, exitCode, signal });
+    });
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    await this.#child?.stop(graceMs);
+  }
+}
