@@ -1,0 +1,52 @@
+import { afterAll, beforeEach, expect, test, vi } from 'vitest';
+import { foldersIn, makeFolders } from '../../../src/host/episode/folders.js';
+import { runScene } from '../../../src/host/episode/scene.js';
+import { factsOf } from '../../../src/host/episode/variables.js';
+import { GuardianPool } from '../../../src/host/guardian/pool.js';
+import { buildLaunch } from '../../../src/host/runtimes/launch.js';
+import { hostConfigSchema } from '../../../src/domain/host-config.js';
+import { specSchema } from '../../../src/domain/spec.js';
+import { ENV, KEY, needsLinux, openCell } from '../guardian/support.js';
+
+const pool = new GuardianPool({ key: KEY, env: process.env, cgroups: false });
+afterAll(() => pool.close());
+beforeEach(needsLinux);
+
+async function stageOf(scene) {
+  const { cell, dir } = await openCell(pool);
+  const [spec, folders, config] = [specSchema.parse({ scene }), foldersIn(dir), hostConfigSchema.parse({})];
+  makeFolders(folders);
+  const services = { config, runtimes: { launchOf: (request) => buildLaunch({ config, env: ENV }, request) } } as never;
+  return {
+    services,
+    spec,
+    cell,
+    folders,
+    facts: factsOf('ep', spec, folders, []),
+    hardware: [],
+    secrets: {},
+    warn() {},
+  };
+}
+const options = { signal: new AbortController().signal };
+
+// The ranks could not tell themselves: their signals are microseconds apart.
+test('a gang is stopped from its last rank to its first', async () => {
+  const stage = await stageOf({ ranks: 4, command: 'test $RANK != 1 && sleep 987' });
+  const stopped: string[] = [];
+  const spawn = stage.cell.spawn.bind(stage.cell);
+  vi.spyOn(stage.cell, 'spawn').mockImplementation(async (request) => {
+    const child = await spawn(request);
+    return { ...child, stop: (graceMs) => (stopped.push(child.name), child.stop(graceMs)) };
+  });
+  expect((await runScene(stage, options)).verdict.culprit).toMatchObject({ rank: 1, exitCode: 1 });
+  expect(stopped).toEqual(['scene.3', 'scene.2', 'scene.1', 'scene.0']);
+  expect(await stage.cell.pids()).toEqual([]);
+});
+
+test('an endless failOn pattern is the spec’s fault, not the host’s, and the scene is stopped', async () => {
+  const stage = await stageOf({ command: `echo ${'a'.repeat(80)}!; sleep 987`, failOn: '^(a+)+$' });
+  const { verdict } = await runScene(stage, options);
+  expect(verdict).toMatchObject({ reason: 'result_invalid', message: expect.stringContaining('too slow') });
+  expect(await stage.cell.pids()).toEqual([]);
+});
