@@ -106,9 +106,10 @@ test('a project serves on its own device once it really listens, and then nothin
 test('a container that dies ends its episode, and no other', async () => {
   const die = join(scratch(), 'die');
   const spec = { scene: { command: 'sleep 987' } };
+  const [first, second] = [await server(), await server()];
   const [doomed, bystander] = await Promise.all([
-    startRunning({ api: await server(), cache: shell(`${awaitFile(die)}; echo out of memory; exit 3`) }, spec),
-    startRunning({ api: await server() }, spec),
+    startRunning({ api: first, cache: shell(`${awaitFile(die)}; echo out of memory; exit 3`) }, spec),
+    startRunning({ api: second }, spec),
   ]);
   writeFileSync(die, '');
   expect(await stack.episodes.wait(doomed)).toMatchObject({
@@ -124,13 +125,24 @@ test('a container that dies ends its episode, and no other', async () => {
   expect(engine.of(bystander)).toEqual([]);
 });
 
+test('a scene that crashes because a container died blames the model', async () => {
+  const go = join(scratch(), 'go');
+  const id = await startRunning({ api: await server() }, { scene: { command: `${awaitFile(go)}; exit 1` } });
+  const [api] = engine.of(id);
+  api.child.kill('SIGKILL');
+  await api.ended;
+  writeFileSync(go, '');
+  expect(await stack.episodes.wait(id)).toMatchObject({ reason: 'model_exited', culprit: { exitCode: 137 } });
+});
+
 test('a project that cannot serve fails at once with the cause, and what did start is removed', async () => {
   const spec = { scene: { command: ASK } };
+  const api = await server(60_000);
   const records = await Promise.all([
-    run({ api: { ...(await server()), portz: [] } }, spec),
-    run({ api: { ...(await server()), ports: [] } }, spec),
-    run({ api: await server(), extra: { image: 'missing' } }, spec),
-    run({ api: { ...(await server()), ...shell('echo nothing to do') }, cache: shell('exec sleep 987') }, spec),
+    run({ api: { ...api, portz: [] } }, spec),
+    run({ api: { ...api, ports: [] } }, spec),
+    run({ api, extra: { image: 'missing' } }, spec),
+    run({ api: { ...api, ...shell('echo nothing to do') }, cache: shell('exec sleep 987') }, spec),
   ]);
   const causes = [
     /portz/,
@@ -172,9 +184,9 @@ test('a killed worker’s project goes down without it, and the next worker runs
   const id = await startRunning(
     { api: await server() },
     {
-      params: { seed: '3' },
+      inputs: { stack: './compose.yaml' },
       scene: { command: 'sleep 987' },
-      teardown: [`echo "seed $EPISODE_PARAM_SEED" >> ${trail}`],
+      teardown: [`head -c 11 "$EPISODE_INPUT_STACK" >> ${trail}`],
     },
   );
   const pids = engine.of(id).map(({ child }) => child.pid);
@@ -186,5 +198,5 @@ test('a killed worker’s project goes down without it, and the next worker runs
   worker = await stack.worker('rig', options);
   const release = { verified: true, method: expect.stringContaining('containers by label') };
   expect(await stack.episodes.wait(id)).toMatchObject({ reason: 'host_lost', warnings: [], release });
-  expect(linesOf(trail)).toEqual(['seed 3']);
+  expect(linesOf(trail)).toEqual(['{"services"']);
 });

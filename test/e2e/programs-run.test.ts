@@ -270,17 +270,20 @@ describe('teardown', () => {
     expect(stopped.steps()).toEqual(['scene', 'teardown', 'host-teardown']);
   });
 
-  test('runs once after the guardian has killed an episode that lost contact', async () => {
+  test('goes on with its next step, inputs in place, after the guardian has killed it for lost contact', async () => {
     const pids = join(scratch(), 'pids');
     const { spec, steps } = withTrail({
-      scene: { command: `echo $$ > ${pids}; sleep 987` },
+      inputs: { package: './package.txt' },
+      scene: { command: 'true' },
+      teardown: [`echo $$ >> ${pids}; sleep 987`, note('$(cat "$EPISODE_INPUT_PACKAGE")')],
       timeouts: { disconnect: '3s' },
     });
-    const id = await stack.submit(spec);
-    const scene = await pidsIn(pids);
+    const { id } = await runProject(stack, spec, { 'package.txt': 'uninstalled' }, ['--detach']);
+    const first = await pidsIn(pids);
     worker.signal('SIGSTOP');
-    await until(() => alive(scene).length === 0).finally(() => worker.signal('SIGCONT'));
-    expect(await stack.episodes.wait(id)).toMatchObject({ reason: 'host_lost', warnings: [] });
-    await expect.poll(steps).toEqual(['teardown', 'host-teardown']);
+    await until(() => alive(first).length === 0).finally(() => worker.signal('SIGCONT'));
+    await expect.poll(steps).toEqual(['uninstalled', 'host-teardown']);
+    expect(linesOf(pids)).toHaveLength(1);
+    expect(await stack.episodes.wait(id)).toMatchObject({ state: 'succeeded', release: { verified: true } });
   });
 });

@@ -34,19 +34,22 @@ const options = { signal: new AbortController().signal };
 test('a gang is stopped from its last rank to its first', async () => {
   const stage = await stageOf({ ranks: 4, command: 'test $RANK != 1 && sleep 987' });
   const stopped: string[] = [];
-  const spawn = stage.cell.spawn.bind(stage.cell);
-  vi.spyOn(stage.cell, 'spawn').mockImplementation(async (request) => {
-    const child = await spawn(request);
+  const spawn = async (request) => {
+    const child = await stage.cell.spawn(request);
     return { ...child, stop: (graceMs) => (stopped.push(child.name), child.stop(graceMs)) };
-  });
-  expect((await runScene(stage, options)).verdict.culprit).toMatchObject({ rank: 1, exitCode: 1 });
+  };
+  const cell = Object.assign(Object.create(stage.cell), { spawn });
+  expect((await runScene({ ...stage, cell }, options)).verdict.culprit).toMatchObject({ rank: 1, exitCode: 1 });
   expect(stopped).toEqual(['scene.3', 'scene.2', 'scene.1', 'scene.0']);
   expect(await stage.cell.pids()).toEqual([]);
 });
 
 test('an endless failOn pattern is the spec’s fault, not the host’s, and the scene is stopped', async () => {
   const stage = await stageOf({ command: `echo ${'a'.repeat(80)}!; sleep 987`, failOn: '^(a+)+$' });
-  const { verdict } = await runScene(stage, options);
+  // A pattern's allowance is counted in ticks of an interval, which can be hurried.
+  const hurry = setInterval(() => vi.advanceTimersByTime(200), 10);
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  const { verdict } = await runScene(stage, options).finally(() => (vi.useRealTimers(), clearInterval(hurry)));
   expect(verdict).toMatchObject({ reason: 'result_invalid', message: expect.stringContaining('too slow') });
   expect(await stage.cell.pids()).toEqual([]);
 });

@@ -104,7 +104,12 @@ test('a reboot proves the processes gone, but outsiders only once their engine a
   writeFileSync(container.down, '');
   expect(await recoverCell(trace)).toMatchObject({ verified: false, problems: [expect.stringContaining('no engine')] });
   rmSync(container.down);
-  expect(await recoverCell(trace)).toMatchObject({ verified: true, cause: 'reboot', method: 'new boot id', pids: [] });
+  expect(await recoverCell(trace)).toMatchObject({
+    verified: true,
+    cause: 'reboot',
+    method: 'new boot id, containers by label',
+    pids: [],
+  });
   expect([container.exists(), isRunning(bystander)]).toEqual([false, true]);
 });
 
