@@ -15,6 +15,8 @@ export async function createS3Client({ env, endpoint, region }: S3Options): Prom
   if (Boolean(accessKeyId) !== Boolean(secretAccessKey)) {
     throw new Error('Cannot use S3: only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set. Set both.');
   }
+  // The SDK is pinned to a release that supports this Node, so its notice about later ones is of no use to anyone.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   const { S3Client } = await import('@aws-sdk/client-s3');
   const url = endpoint || env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL;
   return new S3Client({
