@@ -108,7 +108,7 @@ export class Inputs {
           prepared.paths[key] = resolveHostPath(this.options.config, { host, path }, variables);
           prepared.seen[key] = { cached: true };
         }
-        const tally = new Tally(throttled((done, total) => job.signal.aborted || options.onProgress(done, total)));
+        const tally = new Tally(throttled(options.onProgress, job.signal));
         const items = itemsOf(spec).map((item) => {
           const request = { variables, secrets, job, report: tally.part() };
           return { ...item, fetch: () => this.#resolver.resolve(item.input, request) };

@@ -1,6 +1,7 @@
 import type { Report } from './job.js';
 
 const INTERVAL_MS = 100;
+const REPEAT_MS = 600;
 
 /** Adds up parts that each report their own progress. The total is unknown while any part's is. */
 export class Tally {
@@ -26,11 +27,18 @@ export class Tally {
   }
 }
 
-/** Lets through the first report, the last, and ten a second between them. */
-export function throttled(report: Report): Report {
+/**
+ * Lets through the first report, the last, and ten a second between them. Until the signal it also repeats the latest,
+ * or a download that stalls would be shown at whichever report happened to get through.
+ */
+export function throttled(report: Report, signal: AbortSignal): Report {
   let lastMs = -Infinity;
+  let latest: Parameters<Report> | undefined;
+  const timer = setInterval(() => latest && report(...latest), REPEAT_MS);
+  signal.addEventListener('abort', () => clearInterval(timer));
   return (done, total) => {
-    if (done !== total && performance.now() - lastMs < INTERVAL_MS) return;
+    latest = [done, total];
+    if (signal.aborted || (done !== total && performance.now() - lastMs < INTERVAL_MS)) return;
     lastMs = performance.now();
     report(done, total);
   };
