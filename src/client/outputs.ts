@@ -3,13 +3,15 @@ import type { Output } from '../domain/record.js';
 import type { AttemptKey, AttemptOptions } from './logs.js';
 import { route, type CallOptions, type Transport } from './transport.js';
 
+export type ListedOutput = Output & { executable?: boolean };
+
 export async function listOutputs(
   transport: Transport,
   id: string,
   { signal, attempt }: AttemptOptions = {},
-): Promise<Output[]> {
+): Promise<ListedOutput[]> {
   return (
-    await transport.json<{ outputs: Output[] }>('GET', route`/v1/episodes/${id}/outputs`, {
+    await transport.json<{ outputs: ListedOutput[] }>('GET', route`/v1/episodes/${id}/outputs`, {
       query: { attempt },
       signal,
     })
@@ -37,12 +39,13 @@ export async function exportOutput(
   id: string,
   path: string,
   { signal, attempt }: AttemptOptions = {},
-): Promise<Output[]> {
+): Promise<ListedOutput[]> {
   for (;;) {
     try {
       const request = { json: { path, attempt }, signal };
-      return (await transport.json<{ outputs: Output[] }>('POST', route`/v1/episodes/${id}/outputs/export`, request))
-        .outputs;
+      return (
+        await transport.json<{ outputs: ListedOutput[] }>('POST', route`/v1/episodes/${id}/outputs/export`, request)
+      ).outputs;
     } catch (error) {
       // Node waits five minutes for an answer. The upload goes on, and asking again joins it.
       if (codeOf(error) !== 'UND_ERR_HEADERS_TIMEOUT') throw error;
@@ -54,7 +57,7 @@ export async function exportOutput(
 export function announceOutputs(
   transport: Transport,
   { episodeId, attempt }: AttemptKey,
-  json: { host?: string; outputs: (Output & { executable?: boolean })[] },
+  json: { host?: string; outputs: ListedOutput[] },
   { signal }: CallOptions = {},
 ): Promise<void> {
   return transport.json('PUT', route`/v1/episodes/${episodeId}/attempts/${attempt}/manifest`, { json, signal });

@@ -33,6 +33,7 @@ const SMALL_BYTES = 1024 ** 2;
 const MAX_DIGESTS = 5000;
 /** A file may change again within one tick of the coarsest file clocks, and keep its times. */
 const SETTLED_MS = 2000;
+const RECHECK_AFTER_MS = 5000;
 
 /** Sends the spec's local inputs and workdir, and gives the spec that names them as blobs. */
 export async function uploadLocalFiles(
@@ -73,7 +74,12 @@ export async function uploadLocalFiles(
   if (workdir) sent.workdir = { blob: await refer(workdir) };
   for (const { key, rest, local } of locals) sent.inputs[key] = { ...rest, blob: await refer(local) };
   digests.save();
-  await uploadBlobs(transport, blobs, { signal, onProgress: (now) => onProgress?.(now.sentBytes, now.totalBytes) });
+  const startMs = performance.now();
+  const upload = (): Promise<void> =>
+    uploadBlobs(transport, blobs, { signal, onProgress: (now) => onProgress?.(now.sentBytes, now.totalBytes) });
+  await upload();
+  // During a long upload, a gc may have taken what the server had at its start.
+  if (performance.now() - startMs > RECHECK_AFTER_MS) await upload();
   return sent;
 }
 

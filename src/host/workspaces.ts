@@ -1,7 +1,10 @@
-import { constants, existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { constants, existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { cp, lstat, mkdir, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { removeTree, renameOver, syncFolder } from '../os/files.js';
+
+const FORMAT = 'v1';
 
 /**
  * Folders that persist between episodes. An episode works in `live`, whose path never changes, since virtual
@@ -9,16 +12,21 @@ import { removeTree, renameOver, syncFolder } from '../os/files.js';
  * dropped to commit and moved back to restore. Each is one rename, so a crash anywhere leaves one or the other.
  */
 export class Workspaces {
-  constructor(private readonly dir: string) {
-    mkdirSync(dir, { recursive: true, mode: 0o700 });
+  readonly #dir: string;
+  readonly #removed: string;
+
+  constructor(root: string) {
+    this.#dir = join(root, FORMAT);
+    this.#removed = join(root, 'removed');
+    mkdirSync(this.#dir, { recursive: true, mode: 0o700 });
   }
 
   names(): string[] {
-    return readdirSync(this.dir);
+    return readdirSync(this.#dir);
   }
 
   pathOf(name: string): string {
-    return join(this.dir, name, 'live');
+    return join(this.#dir, name, 'live');
   }
 
   async begin(name: string, leaseDir: string, signal: AbortSignal): Promise<void> {
@@ -61,12 +69,18 @@ export class Workspaces {
     await removeTree(scrap);
   }
 
-  remove(name: string): Promise<void> {
-    return removeTree(join(this.dir, name));
+  /** The name is free before this first waits, so an episode that starts meanwhile gets a new workspace, not half of one. */
+  async remove(name: string): Promise<void> {
+    if (this.names().includes(name)) {
+      mkdirSync(this.#removed, { recursive: true });
+      renameSync(join(this.#dir, name), join(this.#removed, randomUUID()));
+    }
+    // With whatever an interrupted removal left.
+    await removeTree(this.#removed);
   }
 
   #layout(name: string, leaseDir: string) {
-    const home = join(this.dir, name);
+    const home = join(this.#dir, name);
     return {
       home,
       live: this.pathOf(name),

@@ -17,6 +17,16 @@ export interface BlobsOptions {
   spoolDir: string;
 }
 
+/** By digest, the epoch milliseconds by which a user of the blob had last asked for it. */
+export type Uses = Map<string, number>;
+
+export interface Swept {
+  freedBytes: number;
+  entries: number;
+  /** Needed by nothing yet, but sent or asked for lately. */
+  sparedBytes: number;
+}
+
 /** Bytes by their SHA-256. Nothing is stored under a digest that it does not have. */
 export class Blobs {
   readonly #objects: Objects;
@@ -42,7 +52,7 @@ export class Blobs {
 
   async putMany(items: readonly { sha256: string; bytes: Uint8Array }[]): Promise<void> {
     for (const { sha256, bytes } of items) verify(sha256, digestOf(bytes));
-    await this.#use(items.map(({ sha256 }) => sha256));
+    await this.use(items.map(({ sha256 }) => sha256));
     await this.#objects.put(items.map(({ sha256, bytes }) => ({ key: keyOf(sha256), bytes })));
   }
 
@@ -52,7 +62,7 @@ export class Blobs {
    */
   async putPiece(sha256: string, piece: { offset: number; size: number; bytes: Uint8Array }): Promise<number> {
     const { offset, size, bytes } = piece;
-    await this.#use([sha256]);
+    await this.use([sha256]);
     return this.#turns.take(sha256, async () => {
       if (await this.has(sha256)) return size;
       const held = await this.#partials.add(sha256, offset, bytes);
@@ -72,7 +82,7 @@ export class Blobs {
   /** Asking counts as a use, because the asker will not send what is here and is about to refer to it. */
   async missing(digests: readonly string[]): Promise<string[]> {
     const distinct = [...new Set(digests)];
-    await this.#use(distinct);
+    await this.use(distinct);
     const missing = new Set<string>();
     await eachAtOnce(distinct, 32, async (sha256) => (await this.has(sha256)) || missing.add(sha256));
     return distinct.filter((sha256) => missing.has(sha256));
@@ -91,29 +101,42 @@ export class Blobs {
   /** The digests that a reference needs: its own and, for a folder that is here, those of its files. */
   async digestsOf({ sha256, kind }: Pick<BlobRef, 'sha256' | 'kind'>): Promise<string[]> {
     if (kind === 'file' || !(await this.has(sha256))) return [sha256];
-    const { entries } = decodeListing(await buffer(await this.read(sha256)));
-    return [sha256, ...entries.map((entry) => entry.sha256).filter(Boolean)];
+    const bytes = await buffer(await this.read(sha256));
+    try {
+      return [sha256, ...decodeListing(bytes).entries.flatMap((entry) => entry.sha256 || [])];
+    } catch (error) {
+      // A spec may call any blob a folder, and then it names no files. A damaged listing does, and we cannot say which.
+      if (digestOf(bytes) === sha256) return [sha256];
+      throw new Error(`The store's copy of the listing ${sha256} is damaged. Restore it from a backup.`, {
+        cause: error,
+      });
+    }
   }
 
-  /** Removes blobs, unfinished uploads and leftovers of crashed writes that are neither kept nor recently used. */
-  async sweep(options: {
-    keep: Set<string>;
-    olderThanMs: number;
-    dryRun: boolean;
-  }): Promise<{ freedBytes: number; entries: number }> {
-    const { keep, olderThanMs, dryRun } = options;
+  /**
+   * Removes blobs, unfinished uploads and leftovers of crashed writes that are neither kept nor recently used. A dry
+   * run gives as `unused` what it would have passed to `forgetUses`.
+   */
+  async sweep(options: { keep: Set<string>; olderThanMs: number; dryRun: boolean; unused?: Uses }): Promise<Swept> {
+    const { keep, olderThanMs, dryRun, unused } = options;
     const cutoffMs = Date.now() - olderThanMs;
-    const total = { freedBytes: 0, entries: 0 };
+    const total = { freedBytes: 0, entries: 0, sparedBytes: 0 };
     const drop = (name: string, size: number, remove: () => Promise<void>): Promise<void> =>
       this.#turns.take(name, async () => {
-        if (this.#database.get('SELECT 1 FROM blob_uses WHERE sha256 = ? AND usedMs >= ?', name, cutoffMs)) return;
+        const use = this.#database.get<{ usedMs: number }>('SELECT usedMs FROM blob_uses WHERE sha256 = ?', name);
+        if (use && use.usedMs >= cutoffMs && use.usedMs > (unused?.get(name) ?? 0)) {
+          total.sparedBytes += size;
+          return;
+        }
         if (!dryRun) await remove();
         total.freedBytes += size;
         total.entries += 1;
       });
     for await (const { key, size, modifiedMs } of this.#objects.list('blobs/v1/')) {
       const name = key.slice(key.lastIndexOf('/') + 1);
-      if (!keep.has(name) && modifiedMs < cutoffMs) await drop(name, size, () => this.#objects.remove(key));
+      // Any other name is a write under way, or the leftover of one, and has only its age to tell which.
+      const isCandidate = DIGEST_PATTERN.test(name) ? !keep.has(name) : modifiedMs < cutoffMs;
+      if (isCandidate) await drop(name, size, () => this.#objects.remove(key));
     }
     for (const sha256 of await this.#partials.digests()) {
       if (!keep.has(sha256)) await drop(sha256, await this.#partials.size(sha256), () => this.#partials.remove(sha256));
@@ -123,10 +146,17 @@ export class Blobs {
   }
 
   /** After this, no sweep is removing these blobs or will begin to. */
-  async #use(digests: string[]): Promise<void> {
+  async use(digests: string[]): Promise<void> {
     const sql = 'INSERT OR REPLACE INTO blob_uses SELECT value, ? FROM json_each(?)';
     this.#database.run(sql, Date.now(), JSON.stringify(digests));
     await Promise.all(digests.map((sha256) => this.#turns.idle(sha256)));
+  }
+
+  /** Takes back the uses of something that is removed. A later use is someone else's, and stands. */
+  forgetUses(uses: Uses): void {
+    this.#database.durably(() => {
+      for (const use of uses) this.#database.run('DELETE FROM blob_uses WHERE sha256 = ? AND usedMs <= ?', ...use);
+    });
   }
 }
 

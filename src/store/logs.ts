@@ -67,6 +67,10 @@ export class Logs {
     await rmdir(join(this.#spoolDir, folderOf(id))).catch(() => {});
   }
 
+  isSealed(id: string, attempt: number): boolean {
+    return this.#logsOf(id, attempt).every((log) => this.#sealedSize(log) !== undefined);
+  }
+
   /** In order of their first byte. */
   list(id: string, attempt: number): Promise<{ name: string; size: number }[]> {
     return Promise.all(this.#logsOf(id, attempt).map(async (log) => ({ name: log.name, size: await this.size(log) })));

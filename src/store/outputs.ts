@@ -33,13 +33,14 @@ export class Outputs {
         sha256 TEXT NOT NULL, location TEXT NOT NULL, executable INTEGER NOT NULL,
         PRIMARY KEY (episode, attempt, path)) WITHOUT ROWID;
       CREATE INDEX pending_outputs ON outputs (episode) WHERE location = 'pending'`,
+      'ALTER TABLE manifests ADD COLUMN confirmedMs INTEGER NOT NULL DEFAULT 0',
     ]);
   }
 
   /** Replaces the manifest, unless that is complete: a restarted host may have only some of the files left. */
   announce(id: string, attempt: number, host: string | null, entries: ManifestEntry[]): void {
     const database = this.#database;
-    if (database.get(`SELECT 1 FROM manifests WHERE ${OF_ATTEMPT} AND complete`, id, attempt)) return;
+    if (this.isComplete(id, attempt)) return;
     database.durably(() => {
       database.run(`DELETE FROM outputs WHERE ${OF_ATTEMPT}`, id, attempt);
       const rows = entries.map(({ path, size, sha256, location, executable }) => [
@@ -52,7 +53,7 @@ export class Outputs {
       const insert = `INSERT OR IGNORE INTO outputs
         SELECT ?, ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM json_each(?)`;
       const count = database.run(insert, id, attempt, JSON.stringify(rows));
-      database.run('INSERT OR REPLACE INTO manifests VALUES (?, ?, ?, ?, 0)', id, attempt, host, count);
+      database.run('INSERT OR REPLACE INTO manifests VALUES (?, ?, ?, ?, 0, 0)', id, attempt, host, count);
     });
   }
 
@@ -74,6 +75,7 @@ export class Outputs {
         ...values,
         arrived,
       );
+      database.run(`UPDATE manifests SET confirmedMs = ? WHERE ${OF_ATTEMPT}`, Date.now(), id, attempt);
       if (keptPath === undefined && missing.size === 0)
         database.run(`UPDATE manifests SET complete = 1 WHERE ${OF_ATTEMPT}`, id, attempt);
     });
@@ -86,13 +88,17 @@ export class Outputs {
     return this.#database.get<Manifest>(sql, id, attempt ?? null);
   }
 
-  list(id: string, attempt?: number): Output[] {
-    return this.#first(id, this.manifest(id, attempt), -1);
+  list(id: string, attempt?: number): ManifestEntry[] {
+    return this.manifest(id, attempt)?.count ? this.select(id, '', attempt) : [];
   }
 
   summary(id: string): { outputs: Output[]; outputCount: number } {
-    const manifest = this.manifest(id);
-    return { outputs: this.#first(id, manifest, SUMMARY_OUTPUTS), outputCount: manifest?.count ?? 0 };
+    const { attempt = 0, count = 0 } = this.manifest(id) ?? {};
+    const sql = `SELECT path, size, sha256, location FROM outputs WHERE ${OF_ATTEMPT} ORDER BY path LIMIT ?`;
+    return {
+      outputs: count > 0 ? this.#database.all<Output>(sql, id, attempt, SUMMARY_OUTPUTS) : [],
+      outputCount: count,
+    };
   }
 
   /** One stored file. Throws a `Problem` that says why there is none. */
@@ -113,13 +119,14 @@ export class Outputs {
       ...under(tidyPath(path)),
     );
     if (rows.length === 0) throw this.#noSuchOutput(id, path);
-    return rows.map((row) => ({ ...row, executable: row.executable === 1 }));
+    return rows.map(({ executable, ...row }) => ({ ...row, ...(executable === 1 && { executable: true }) }));
   }
 
   /** A file or a folder of outputs, as another episode's input. No bytes are copied. */
   async asBlobRef(id: string, path: string): Promise<BlobRef> {
     const root = tidyPath(path);
     const entries = this.select(id, path).map((entry) => assertStored(id, entry));
+    await this.#blobs.use(entries.map(({ sha256 }) => sha256));
     const name = root.slice(root.lastIndexOf('/') + 1) || 'outputs';
     if (entries[0]?.path === root) return { sha256: entries[0].sha256, kind: 'file', name };
     const listing = encodeListing(
@@ -138,11 +145,22 @@ export class Outputs {
     );
   }
 
+  /** Whether the attempt's manifest has come, and all that it lists as pending. */
+  isComplete(id: string, attempt: number): boolean {
+    return this.#database.get(`SELECT 1 FROM manifests WHERE ${OF_ATTEMPT} AND complete`, id, attempt) !== undefined;
+  }
+
+  /** Of all attempts: each blob, and when its host last had to do with it. */
+  usesOf(id: string): { sha256: string; usedMs: number }[] {
+    const sql =
+      'SELECT sha256, confirmedMs AS usedMs FROM outputs JOIN manifests USING (episode, attempt) WHERE episode = ?';
+    return this.#database.all(sql, id);
+  }
+
   /** Includes those still to arrive, so that a sweep spares an upload that is under way. */
-  digests(): Set<string> {
-    return new Set(
-      this.#database.all<{ sha256: string }>('SELECT DISTINCT sha256 FROM outputs').map(({ sha256 }) => sha256),
-    );
+  digests(except: readonly string[] = []): Set<string> {
+    const sql = 'SELECT DISTINCT sha256 FROM outputs WHERE episode NOT IN (SELECT value FROM json_each(?))';
+    return new Set(this.#database.all<{ sha256: string }>(sql, JSON.stringify(except)).map(({ sha256 }) => sha256));
   }
 
   /** The bytes go at the next sweep, unless something else refers to them. */
@@ -151,12 +169,6 @@ export class Outputs {
       this.#database.run('DELETE FROM outputs WHERE episode = ?', id);
       this.#database.run('DELETE FROM manifests WHERE episode = ?', id);
     });
-  }
-
-  #first(id: string, manifest: Manifest | undefined, limit: number): Output[] {
-    if (!manifest?.count) return [];
-    const sql = `SELECT path, size, sha256, location FROM outputs WHERE ${OF_ATTEMPT} ORDER BY path LIMIT ?`;
-    return this.#database.all<Output>(sql, id, manifest.attempt, limit);
   }
 
   #noSuchOutput(id: string, path: string): Problem {

@@ -37,7 +37,9 @@ const TYPES = new Map(
 );
 
 const tags = ['outputs'];
-const listResponse = { 200: z.object({ outputs: z.array(outputSchema) }) };
+const listResponse = {
+  200: z.object({ outputs: z.array(outputSchema.extend({ executable: z.boolean().optional() })) }),
+};
 const manifestEntry = z.object({
   path: z.string().refine(staysInside, 'Expected a relative path that stays inside its folder'),
   size: z.int().min(0),

@@ -1,4 +1,69 @@
+import { z } from 'zod';
+import { gcReportSchema, gcRequestSchema, removalSchema, workspaceSchema } from '../../domain/retention.js';
+import { USERS, VIEWERS } from '../../domain/roles.js';
 import type { Http } from '../http.js';
+import { listWorkspaces, removeWorkspace } from '../retention-workspaces.js';
+import { Retention } from '../retention.js';
 import type { ApiServices } from '../services.js';
 
-export function retentionRoutes(_http: Http, _services: ApiServices): void {}
+const config = { roles: USERS };
+const tags = ['storage'];
+const removal = {
+  tags,
+  params: z.object({ id: z.string().describe('An id, or a prefix of one.') }),
+  querystring: z.object({ force: z.stringbool().optional().describe('Give up what a host has not uploaded yet.') }),
+  response: { 200: removalSchema },
+};
+
+export function retentionRoutes(http: Http, services: ApiServices): void {
+  const retention = new Retention(services);
+
+  http.delete(
+    '/v1/episodes/:id',
+    { config, schema: { ...removal, summary: 'Remove an ended episode, with its logs, outputs and history' } },
+    ({ params, query }) => retention.removeEpisode(params.id, query.force ?? false),
+  );
+
+  http.delete(
+    '/v1/sweeps/:id',
+    { config, schema: { ...removal, summary: 'Remove an ended sweep, with its results and episodes' } },
+    ({ params, query }) => retention.removeSweep(params.id, query.force ?? false),
+  );
+
+  http.post(
+    '/v1/gc',
+    {
+      config,
+      schema: {
+        tags,
+        summary: "Free the files that no episode needs, and the hosts' caches",
+        body: gcRequestSchema,
+        response: { 200: gcReportSchema },
+      },
+    },
+    ({ body }) => retention.collect(body),
+  );
+
+  http.get(
+    '/v1/workspaces',
+    {
+      config: { roles: VIEWERS },
+      schema: { tags, summary: 'List the workspaces', response: { 200: z.array(workspaceSchema) } },
+    },
+    () => listWorkspaces(services),
+  );
+
+  http.delete(
+    '/v1/workspaces/:name',
+    {
+      config,
+      schema: {
+        tags,
+        summary: 'Delete a workspace from its host',
+        params: z.object({ name: z.string() }),
+        response: { 200: z.object({ name: z.string(), hosts: z.array(z.string()) }) },
+      },
+    },
+    async ({ params: { name } }) => ({ name, hosts: await removeWorkspace(services, name) }),
+  );
+}

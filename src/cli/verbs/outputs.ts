@@ -4,12 +4,11 @@ import { lstat, mkdir, open, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { patiently } from '../../client/blobs.js';
 import type { AttemptOptions } from '../../client/logs.js';
-import { exportOutput, listOutputs, readOutput } from '../../client/outputs.js';
+import { exportOutput, listOutputs, readOutput, type ListedOutput as Output } from '../../client/outputs.js';
 import { chunksOf } from '../../client/sse.js';
 import type { Transport } from '../../client/transport.js';
 import { messageOf, UsageError } from '../../domain/errors.js';
 import { staysInside } from '../../domain/listing.js';
-import type { Output } from '../../domain/record.js';
 import { formatBytes } from '../../domain/units.js';
 import { renameOver, unlessMissing } from '../../os/files.js';
 import { EXIT, type Verb } from '../context.js';
@@ -96,7 +95,7 @@ async function download(
   if (await isInPlace(target, output)) return;
   await mkdir(dirname(target), { recursive: true });
   const temporary = join(dirname(target), `.${randomBytes(6).toString('hex')}.part`);
-  const file = await open(temporary, 'wx');
+  const file = await open(temporary, 'wx', output.executable ? 0o777 : 0o666);
   try {
     const hash = createHash('sha256');
     let offset = 0;
@@ -118,9 +117,10 @@ async function download(
   }
 }
 
-async function isInPlace(target: string, { size, sha256 }: Output): Promise<boolean> {
+async function isInPlace(target: string, { size, sha256, executable }: Output): Promise<boolean> {
   const stats = await unlessMissing(lstat(target));
   if (!stats?.isFile() || stats.size !== size) return false;
+  if (executable && process.platform !== 'win32' && !(stats.mode & 0o100)) return false;
   const hash = createHash('sha256');
   for await (const chunk of createReadStream(target)) hash.update(chunk as Buffer);
   return hash.digest('hex') === sha256;
