@@ -1,86 +1,92 @@
-// A large download beside `curl | tee | sha256sum`, and cache hits.
+// A large download through a real worker, beside `curl | tee | sha256sum`, and cache hits.
 // After a build: node bench/inputs.js [MEGABYTES [ROUNDS]]
 import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
+import { RetentionClient } from '../dist/client/retention.js';
+import { Transport } from '../dist/client/transport.js';
+import { hostConfigSchema } from '../dist/domain/host-config.js';
+import { encodeListing } from '../dist/domain/listing.js';
+import { specSchema } from '../dist/domain/spec.js';
+import { Inputs } from '../dist/host/inputs/inputs.js';
+import { createLogger } from '../dist/os/log.js';
+import { residentMb, startStack } from './stack.js';
 
 /** @typedef {{ measure: string, value: number, unit: string, peer?: number, target?: number }} Row */
-/** @typedef {{ downloadMs: number, addedBytes: number, fileHitMs: number, folderHitMs: number }} Sample */
 
 const BLOCK = randomBytes(1e6);
 const HITS = 21;
 const FOLDER_FILES = 40;
-/** What the rest of a host worker takes. */
-const WORKER_MB = 120;
 const execute = promisify(execFile);
 
 /** @returns {Promise<Row[]>} */
 export async function run(megabytes = 2000, rounds = 3) {
-  const dir = mkdtempSync(join(tmpdir(), 'showrunner-bench-'));
   const blocks = Array.from({ length: megabytes }, () => BLOCK);
-  const digest = blocks.reduce((hash, block) => hash.update(block), createHash('sha256')).digest('hex');
+  const sha256 = blocks.reduce((hash, block) => hash.update(block), createHash('sha256')).digest('hex');
+  const stack = await startStack();
   const server = createServer((_, response) => {
     Readable.from(blocks).pipe(response.writeHead(200, { 'content-length': megabytes * BLOCK.length }));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const url = `http://127.0.0.1:${/** @type {import('node:net').AddressInfo} */ (server.address()).port}/world.ply`;
-  /** @type {Sample[]} */
-  const samples = [];
-  const peerMs = [];
+  const world = { inputs: { world: { url, sha256 } } };
+  const [ownMs, peerMs] = [/** @type {number[]} */ ([]), /** @type {number[]} */ ([])];
   try {
     for (let round = 0; round < rounds; round++) {
-      const startMs = performance.now();
-      const script = 'curl -sS --noproxy "*" "$0" | tee "$1" | sha256sum';
-      const peer = await execute('sh', ['-c', script, url, join(dir, 'peer')]);
-      peerMs.push(performance.now() - startMs);
-      if (!peer.stdout.startsWith(digest)) throw new Error(`The peer failed: ${peer.stderr}`);
-      rmSync(join(dir, 'peer'));
-      // In a process of its own, so that its memory is its own and the server has another thread.
-      const own = await execute(process.execPath, [import.meta.filename, '--host', join(dir, 'host'), url, digest]);
-      samples.push(JSON.parse(own.stdout));
-      rmSync(join(dir, 'host'), { recursive: true });
+      peerMs.push(await peer(url, join(stack.home, 'peer'), sha256));
+      // From the submission, since the host may begin to fetch before it has the lease.
+      const { id } = await stack.episodes.submit({ ...world, scene: { command: 'true' } });
+      const { state, message, createdAt, timeline, inputs } = await stack.episodes.wait(id);
+      if (state !== 'succeeded' || inputs.world?.sha256 !== sha256) throw new Error(`The episode failed: ${message}`);
+      ownMs.push(Date.parse(timeline.find((step) => step.state === 'running')?.at ?? '') - Date.parse(createdAt));
+      await new RetentionClient(stack.transport).gc();
     }
+    const [seconds, peerSeconds] = [median(ownMs) / 1000, median(peerMs) / 1000];
+    const peakMb = residentMb(stack.workerPids[0] ?? 0, 'VmHWM');
+    const { fileHitMs, folderHitMs } = await hits(join(stack.home, 'hits'), world);
+    return [
+      {
+        measure: `download and verify ${megabytes} MB`,
+        value: seconds,
+        unit: 's',
+        peer: peerSeconds,
+        target: 1.2 * peerSeconds,
+      },
+      { measure: "the worker's peak memory meanwhile", value: peakMb, unit: 'MB', target: 250 },
+      { measure: `cache hit on ${megabytes} MB`, value: fileHitMs, unit: 'ms', target: 20 },
+      { measure: `cache hit on a workdir of ${FOLDER_FILES} files`, value: folderHitMs, unit: 'ms', target: 20 },
+    ];
   } finally {
-    server.close();
-    rmSync(dir, { recursive: true, force: true });
+    server.close().closeAllConnections();
+    await stack.close();
   }
-  const middle = (/** @type {keyof Sample} */ key) => median(samples.map((sample) => sample[key]));
-  const [seconds, peerSeconds] = [middle('downloadMs') / 1000, median(peerMs) / 1000];
-  const peakMb = WORKER_MB + Math.max(...samples.map(({ addedBytes }) => addedBytes)) / 1e6;
-  return [
-    {
-      measure: `download and verify ${megabytes} MB`,
-      value: seconds,
-      unit: 's',
-      peer: peerSeconds,
-      target: 1.2 * peerSeconds,
-    },
-    { measure: `peak memory meanwhile, with ${WORKER_MB} MB for the worker`, value: peakMb, unit: 'MB', target: 250 },
-    { measure: `cache hit on ${megabytes} MB`, value: middle('fileHitMs'), unit: 'ms', target: 20 },
-    {
-      measure: `cache hit on a workdir of ${FOLDER_FILES} files`,
-      value: middle('folderHitMs'),
-      unit: 'ms',
-      target: 20,
-    },
-  ];
 }
 
-/** @param {string} dir @param {string} url @param {string} sha256 @returns {Promise<Sample>} */
-async function host(dir, url, sha256) {
-  const { Transport } = await import('../dist/client/transport.js');
-  const { hostConfigSchema } = await import('../dist/domain/host-config.js');
-  const { encodeListing } = await import('../dist/domain/listing.js');
-  const { specSchema } = await import('../dist/domain/spec.js');
-  const { Inputs } = await import('../dist/host/inputs/inputs.js');
-  const { createLogger } = await import('../dist/os/log.js');
+/** @param {string} url @param {string} file @param {string} sha256 */
+async function peer(url, file, sha256) {
+  const startMs = performance.now();
+  const { stdout, stderr } = await execute('sh', [
+    '-c',
+    'curl -sS --noproxy "*" "$0" | tee "$1" | sha256sum',
+    url,
+    file,
+  ]);
+  const elapsedMs = performance.now() - startMs;
+  if (!stdout.startsWith(sha256)) throw new Error(`The peer failed: ${stderr}`);
+  rmSync(file);
+  return elapsedMs;
+}
 
+/**
+ * On a cache in this process, since a trip through Temporal would hide so short a time.
+ * @param {string} dir @param {object} world
+ */
+async function hits(dir, world) {
   /** @type {Map<string, Uint8Array>} */
   const blobs = new Map();
   const keep = (/** @type {Uint8Array} */ bytes) => {
@@ -113,18 +119,15 @@ async function host(dir, url, sha256) {
     return performance.now() - startMs;
   };
   const hitMs = async (/** @type {object} */ fields) => {
+    await timeMs(fields);
     const times = [];
     for (let hit = 0; hit < HITS; hit++) times.push(await timeMs(fields));
     return median(times);
   };
-  const world = { inputs: { world: { url, sha256 } } };
-  const idleBytes = process.memoryUsage.rss();
-  const downloadMs = await timeMs(world);
-  const addedBytes = process.resourceUsage().maxRSS * 1024 - idleBytes;
   const fileHitMs = await hitMs(world);
   const folderHitMs = await hitMs({ workdir: { blob: folder } });
   await inputs.close();
-  return { downloadMs, addedBytes, fileHitMs, folderHitMs };
+  return { fileHitMs, folderHitMs };
 }
 
 /** @param {number[]} values */
@@ -132,8 +135,4 @@ function median(values) {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
 }
 
-if (process.argv[1] === import.meta.filename) {
-  const [first, dir = '', url = '', sha256 = ''] = process.argv.slice(2);
-  if (first === '--host') console.log(JSON.stringify(await host(dir, url, sha256)));
-  else console.table(await run(...process.argv.slice(2).map(Number)));
-}
+if (process.argv[1] === import.meta.filename) console.table(await run(...process.argv.slice(2).map(Number)));
