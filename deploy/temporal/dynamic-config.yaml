@@ -2,6 +2,8 @@
 history.transferProcessorMaxPollRPS: [{ value: 1000 }]
 history.timerProcessorMaxPollRPS: [{ value: 1000 }]
 history.visibilityProcessorMaxPollRPS: [{ value: 1000 }]
+history.transferProcessorUpdateAckInterval: [{ value: 1s }]
+history.visibilityProcessorUpdateAckInterval: [{ value: 1s }]
 matching.numTaskqueueReadPartitions: [{ value: 1 }]
 matching.numTaskqueueWritePartitions: [{ value: 1 }]
 matching.useNewMatcher: [{ value: true }]

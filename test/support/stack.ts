@@ -53,8 +53,7 @@ export function launch(args: string[], env: NodeJS.ProcessEnv, prefix: string[] 
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 
 /** Start one per test file, in `beforeAll`, and `close` it in `afterAll`. Tests keep apart by pools or host ids. */
-export async function startStack({ args = [] as string[], env: extra = {} } = {}) {
-  const home = makeFolder();
+export async function startStack({ args = [] as string[], env: extra = {}, home = makeFolder() } = {}) {
   const env = cleanEnv({ SHOWRUNNER_HOME: home, SHOWRUNNER_TEMPORAL_BIN: await temporalBinary(), ...extra });
   const processes: ReturnType<typeof launch>[] = [];
   let server = launch(['serve', '--port', '0', ...args], env);

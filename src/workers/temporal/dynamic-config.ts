@@ -1,9 +1,12 @@
 /** What Showrunner needs of a Temporal server. deploy/temporal/dynamic-config.yaml holds the same, and a test compares. */
-export const DYNAMIC_CONFIG: Readonly<Record<string, number | boolean>> = {
+export const DYNAMIC_CONFIG: Readonly<Record<string, number | boolean | string>> = {
   // The default of 20 adds 50 ms to every step of a workflow.
   'history.transferProcessorMaxPollRPS': 1000,
   'history.timerProcessorMaxPollRPS': 1000,
   'history.visibilityProcessorMaxPollRPS': 1000,
+  // A history is deleted only once these have caught up with its close, which would take `rm` up to a minute.
+  'history.transferProcessorUpdateAckInterval': '1s',
+  'history.visibilityProcessorUpdateAckInterval': '1s',
   // Priority, fairness and first-come order hold only within a partition.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,

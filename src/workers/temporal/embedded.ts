@@ -109,7 +109,7 @@ function commandLine({ binary, dir, port, uiPort, searchAttributes = [] }: Embed
     `--port=${port}`,
     `--ui-port=${uiPort}`,
     `--ui-public-path=${UI_PATH}`,
-    ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
+    ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
     ...searchAttributes.map((name) => `--search-attribute=${name}=Keyword`),
   ];
 }
