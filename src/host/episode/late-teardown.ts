@@ -16,7 +16,8 @@ const SLACK_MS = 10_000;
 
 /**
  * Runs the teardown steps that an episode lost with its cell, under a new guardian whose deadline is their own time
- * limits. Call it before the devices are released. Gives that cell's proof, adds to `warnings`, and never rejects.
+ * limits. Call it before the inputs and devices are released. Gives that cell's proof, and adds to `warnings`.
+ * Repeatable; never rejects.
  */
 export async function runLateTeardown(
   services: Services,
@@ -24,7 +25,7 @@ export async function runLateTeardown(
   proofs: Proof[],
   warnings: string[],
 ): Promise<Proof[]> {
-  if (proofs.every(({ cause }) => cause === 'closed')) return [];
+  if (proofs.at(-1)?.cause === 'closed') return [];
   const { spec, folders, devices } = entry;
   const { config, inventory } = services;
   let cell: Cell | undefined;
@@ -53,7 +54,8 @@ export async function runLateTeardown(
       warn: (warning) => void warnings.push(redact(warning, Object.values(secrets))),
     });
   } catch (error) {
-    warnings.push(`The teardown did not run: ${messageOf(error)}`);
+    const warning = `The teardown did not run: ${messageOf(error)}`;
+    if (!warnings.includes(warning)) warnings.push(warning);
   }
   return cell ? [await cell.close(durationMs(spec.timeouts.stop))] : [];
 }
