@@ -122,3 +122,11 @@ test('expect takes globs, folders and odd names, and lists what is missing', asy
     message: expect.stringContaining('matches "*.mp4", "none" ('),
   });
 });
+
+test('a large file, which the thread parses, fails with the same advice as a small one', async () => {
+  const rows = '{"okay": true}\n'.repeat(10_000);
+  const scene = { trials: { file: 'r.jsonl', success: 'ok' } };
+  const [torn, other] = await Promise.all([rows + '{"ok', rows].map((text) => findings(scene, { 'r.jsonl': text })));
+  expect(torn.failure).toMatchObject({ reason: 'result_invalid', message: expect.stringContaining('Line 10001') });
+  expect(other.failure?.message).toContain('Its first row has the keys "okay"');
+});
