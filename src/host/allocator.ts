@@ -1,5 +1,7 @@
 import type { Needs } from '../domain/needs.js';
+import type { HostConfig } from '../domain/host-config.js';
 import type { DeviceStatus } from '../domain/host-status.js';
+import { splitRuntimeKey } from '../domain/runtime-match.js';
 
 /** The part of the inventory that hands out devices. */
 export interface DeviceShelf {
@@ -36,7 +38,7 @@ export class Allocator {
 
   constructor(
     private readonly shelf: DeviceShelf,
-    private readonly maxWithoutDevices: number,
+    private readonly config: Pick<HostConfig, 'cpuEpisodes' | 'runtimes'>,
     /** It may want something that it did not, and no device has changed. */
     private readonly onChange: () => void,
   ) {}
@@ -46,7 +48,7 @@ export class Allocator {
    * then waits here and gathers the rest, or a stream of small ones would starve it.
    */
   wants(needs: Needs): boolean {
-    if (exclusivesOf(needs).some((name) => this.#exclusive.has(name))) return false;
+    if (exclusivesOf(needs, this.config.runtimes).some((name) => this.#exclusive.has(name))) return false;
     if (needs.devices === 0) return this.#hasPlaceWithoutDevices();
     const [count, free] = [this.#count(needs), this.shelf.free().length];
     if (this.#waiters.length > 0 || free === 0 || this.#isKeptFrom(count)) return false;
@@ -122,7 +124,7 @@ export class Allocator {
   }
 
   #hasPlaceWithoutDevices(): boolean {
-    return [...this.#claims].filter(({ devices }) => devices.length === 0).length < this.maxWithoutDevices;
+    return [...this.#claims].filter(({ devices }) => devices.length === 0).length < this.config.cpuEpisodes;
   }
 
   #count({ devices }: Needs): number {
@@ -132,7 +134,7 @@ export class Allocator {
   #tryClaim(needs: Needs, episode: string): Claim | undefined {
     const count = this.#count(needs);
     const devices = this.shelf.free().slice(0, count);
-    const names = exclusivesOf(needs);
+    const names = exclusivesOf(needs, this.config.runtimes);
     if (devices.length < count || names.some((name) => this.#exclusive.has(name))) return undefined;
     if (count === 0 ? !this.#hasPlaceWithoutDevices() : this.#isKeptFrom(count)) return undefined;
     const release = (): void => {
@@ -153,6 +155,10 @@ export class Allocator {
   }
 }
 
-function exclusivesOf({ ports, workspace }: Needs): string[] {
-  return [...ports.map((port) => `port ${port}`), ...(workspace ? [`workspace ${workspace}`] : [])];
+/** The fixed ports of a runtime's default models count too, whichever of its versions is chosen later. */
+function exclusivesOf({ ports, runtimes, workspace }: Needs, declared: HostConfig['runtimes']): string[] {
+  const defaults = Object.entries(declared)
+    .filter(([key]) => runtimes.includes(key) || runtimes.includes(splitRuntimeKey(key).name))
+    .flatMap(([, { models }]) => Object.values(models).flatMap(({ port }) => port ?? []));
+  return [...[...ports, ...defaults].map((port) => `port ${port}`), ...(workspace ? [`workspace ${workspace}`] : [])];
 }

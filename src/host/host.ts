@@ -52,7 +52,7 @@ export class Host {
     this.#machine = describeMachine(services.env);
     this.#drainMark = join(options.dir, 'drained');
     this.#drained = existsSync(this.#drainMark);
-    this.allocator = new Allocator(services.inventory, services.config.cpuEpisodes, () => this.#changed());
+    this.allocator = new Allocator(services.inventory, services.config, () => this.#changed());
     this.leases = new Leases(services, { ...options, onChange: () => this.#changed(), closed: this.#closed.signal });
     options.events.on('change', () => this.allocator.serve());
   }

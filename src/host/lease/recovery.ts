@@ -29,7 +29,6 @@ export async function recoverLease(
   const { verdict, warnings } = entry.verdict
     ? { verdict: entry.verdict, warnings: [] }
     : await judgeRemains(entry, proofs, secrets);
-  if (entry.spec.teardown.length > 0) warnings.push('The worker died, so the teardown may not have run.');
   return closeLease(services, {
     entry,
     shipment,

@@ -1,6 +1,7 @@
 import { messageOf } from '../../domain/errors.js';
 import type { Outcome, Verdict } from '../../domain/outcome.js';
 import type { DeviceRelease, Receipt } from '../../domain/record.js';
+import { runLateTeardown } from '../episode/late-teardown.js';
 import type { Proof } from '../guardian/cell.js';
 import type { Shipment } from '../outbox/outbox.js';
 import type { Services } from '../services.js';
@@ -22,7 +23,8 @@ export interface Closing {
 /** From the guardian's proof to the journalled outcome: the same for a live lease and for one found after a crash. */
 export async function closeLease(services: Services, closing: Closing): Promise<Outcome> {
   const { inventory, journal, workspaces } = services;
-  const { entry, shipment, proofs, verdict, warnings, began } = closing;
+  const { entry, shipment, verdict, warnings, began } = closing;
+  const proofs = [...closing.proofs, ...(await runLateTeardown(services, entry, closing.proofs, warnings))];
   const warn = (what: string) => (error: unknown) => void warnings.push(`${what}: ${messageOf(error)}`);
 
   const pids = proofs.flatMap((proof) => proof.pids);
