@@ -9,6 +9,7 @@ import { externalTemporal } from '../temporal/settings.js';
 import { attempt, fault, ok, warning, type Finding } from '../../domain/finding.js';
 
 const OLDEST_NODE = '20.20.0';
+const TESTED_TEMPORAL_SERVER = '1.31.0';
 
 export interface Place {
   home: string;
@@ -36,11 +37,12 @@ export function checkTemporalProgram(env: NodeJS.ProcessEnv): Promise<Finding[]>
     const program = await installedTemporal(env);
     if (!program) return warning(check, 'It is not installed, so the first "serve" has to download it.', remedy);
     const { stdout } = await execa(program, ['--version'], { env, extendEnv: false, reject: false, timeout: 20_000 });
-    const version = /^temporal version v?(\d+\.\d+\.\d+)/.exec(stdout)?.[1];
+    // Some builds, such as conda-forge's, call themselves 0.0.0, so go by the server inside.
+    const version = /^temporal version .*Server (\d+\.\d+\.\d+)/.exec(stdout)?.[1];
     if (!version) return fault(check, `${program} does not run as the Temporal CLI.`, remedy);
-    return isOlder(version, TEMPORAL_CLI_VERSION)
-      ? warning(check, `${program} is ${version}, and may ignore priorities and fair shares.`, remedy)
-      : ok(check, `${program} is ${version}.`);
+    return isOlder(version, TESTED_TEMPORAL_SERVER)
+      ? warning(check, `${program} has server ${version}, which may ignore priorities and fair shares.`, remedy)
+      : ok(check, `${program} has server ${version}.`);
   });
 }
 
