@@ -27,9 +27,16 @@ export function redact<T>(value: T, secrets: string[]): T {
   const hidden = secrets.filter(Boolean);
   if (hidden.length === 0) return value;
   const blank = (text: string): string => hidden.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
-  // These hold our own codes, which a very short secret must not spoil.
-  const codes = ['outcome', 'reason'];
-  return JSON.parse(JSON.stringify(value), (key, item: unknown) =>
-    typeof item === 'string' && !codes.includes(key) ? blank(item) : item,
-  ) as T;
+  // Our own keys and codes are spared, since a very short secret would spoil them. Below `metrics` all is the user's.
+  const walk = (item: unknown, users: boolean): unknown => {
+    if (typeof item === 'string') return blank(item);
+    if (Array.isArray(item)) return item.map((element) => walk(element, users));
+    if (typeof item !== 'object' || item === null) return item;
+    const entries = Object.entries(item).map(([key, inner]: [string, unknown]) => {
+      if (users) return [blank(key), walk(inner, true)];
+      return [key, key === 'outcome' || key === 'reason' ? inner : walk(inner, key === 'metrics')];
+    });
+    return Object.fromEntries(entries);
+  };
+  return walk(value, false) as T;
 }
