@@ -48,6 +48,7 @@ export interface HostWorkerOptions {
 
 /** Runs one host until it is told to leave. */
 export async function runHostWorker(options: HostWorkerOptions): Promise<void> {
+  if (options.drain.aborted || options.hurry.aborted) return;
   const teardown = new Teardown(options.log);
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
@@ -147,10 +148,11 @@ async function start(
     await untilAborted(working, AbortSignal.timeout(5000)).catch(() => undefined);
   });
 
+  // "Ready" means that `hosts` lists it.
+  await Promise.race([presence.arrived, working, pause(PRESENCE_TIMEOUT_MS, closed)]);
+  closed.throwIfAborted();
   const looking = serveQueues(client, host, link, closed);
   const failed = Promise.race([working, looking, keepClaim(presence, () => link.claim(id, claim), closed)]);
-  // "Ready" means that `hosts` lists it. Leases may be open by now, so a failure is left for the caller to meet.
-  await Promise.race([presence.arrived, failed.catch(() => undefined), pause(PRESENCE_TIMEOUT_MS, closed)]);
   return { host, failed };
 }
 
