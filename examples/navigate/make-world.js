@@ -1,4 +1,4 @@
-// Writes world.ply, a small warehouse, and puts its digest in episode.yaml. Metres, with z up.
+// Writes world.ply, a small warehouse, and puts its digest in the specs. Metres, with z up.
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 
@@ -61,9 +61,9 @@ const text = [
 ].join('\n');
 
 const digest = createHash('sha256').update(text).digest('hex');
-const spec = new URL('episode.yaml', import.meta.url);
 writeFileSync(new URL('world.ply', import.meta.url), text);
-writeFileSync(spec, readFileSync(spec, 'utf8').replace(/(sha256: )\w+/, `$1${digest}`));
+for (const spec of ['episode.yaml', 'sweep.yaml'].map((name) => new URL(name, import.meta.url)))
+  writeFileSync(spec, readFileSync(spec, 'utf8').replace(/(sha256: )\w+/, `$1${digest}`));
 console.log(`world.ply has ${prisms.length} obstacles and the digest ${digest}.`);
 
 /** @type {(x: number, y: number, width: number, depth: number, turn: number, height: number, colour: number[]) => Prism} */

@@ -15,7 +15,7 @@ try {
   const robot = await loadRobot(showrunner.inputPath('mujoco'), world);
   const photograph = photographer(world);
 
-  await showrunner.map(async ({ index, params }) => {
+  await showrunner.map(async ({ index, params, outputs }) => {
     const [seed, policy, maxSteps] = [params.int('seed'), params.text('policy'), params.int('max_steps')];
     const rollout = await rollOut({
       robot,
@@ -29,7 +29,9 @@ try {
         showrunner.logMetrics(step, metrics);
       },
     });
-    writeFileSync(index === null ? 'run.png' : `run-${index}.png`, photograph(rollout));
+    const picture = index === null ? 'run.png' : `run-${index}.png`;
+    writeFileSync(picture, photograph(rollout));
+    outputs.push(picture);
 
     const { success, distance, path, collisions } = rollout;
     const steps = path.length - 1;

@@ -5,7 +5,7 @@ const http = require('node:http');
 /** @typedef {Record<string, unknown>} Metrics */
 /** @typedef {{ success: boolean | null, metrics?: Metrics }} Trial */
 /** @typedef {{ outcome: 'succeeded' | 'failed', message?: string, metrics?: Metrics }} Verdict */
-/** @typedef {Verdict & { index: number | null, trials?: Trial[] }} Result */
+/** @typedef {Verdict & { index: number | null, trials?: Trial[], outputs?: string[] }} Result */
 /** @typedef {Record<string, string>} Texts */
 /** @typedef {{ index: number, params: Texts }} Assigned */
 /** @typedef {(batch: Point[]) => (Metrics | void)[] | Promise<(Metrics | void)[]>} BatchFunction */
@@ -49,6 +49,7 @@ const episode = loadEpisode();
 class Point {
   /** @type {Verdict | undefined} */ verdict;
   /** @type {Trial[]} */ trials = [];
+  /** @type {string[]} Add the paths of the outputs that this point writes. */ outputs = [];
   /** @type {((todo: Point[]) => AsyncIterable<Result[]>) | undefined} */ runHere;
 
   constructor(/** @type {number | null} */ index, /** @type {Texts} */ values) {
@@ -123,7 +124,7 @@ exports.mapBatches = mapBatches;
 /** Yields a warm sweep's points, or else the episode's own parameters once. */
 async function* points() {
   try {
-    for (let batch = await take(1); batch.length > 0;) {
+    for (let batch = await take(1, true); batch.length > 0;) {
       const startedMs = performance.now();
       let postedMs = startedMs;
       for (const point of batch) {
@@ -138,7 +139,7 @@ async function* points() {
       }
       const fit = Math.floor((BATCH_MS * batch.length) / (performance.now() - startedMs));
       // Growing by steps keeps one quick trial from claiming hundreds of slow ones.
-      batch = await take(Math.max(1, Math.min(fit, 2 * batch.length, MAX_TAKE)));
+      batch = await take(Math.max(1, Math.min(fit, 2 * batch.length, MAX_TAKE)), true);
     }
   } finally {
     await flush();
@@ -177,10 +178,11 @@ async function runBatch(run, size, batch) {
 }
 
 /** Hands in the finished results and asks for points: from the worker's endpoint, or else the episode's own. */
-async function take(/** @type {number} */ count) {
+async function take(/** @type {number} */ count, oneByOne = false) {
   const results = finished.splice(0).filter(() => !rank);
   if (env.EPISODE_API) {
-    const answer = /** @type {{ points: Assigned[] }} */ (await post('exchange', { results, take: count, rank }));
+    const body = { results, take: count, rank, ...(oneByOne && { oneByOne }) };
+    const answer = /** @type {{ points: Assigned[] }} */ (await post('exchange', body));
     return answer.points.map(({ index, params }) => new Point(index, params));
   }
   for (const { outcome, message, metrics, trials = [] } of results) {
@@ -269,8 +271,8 @@ function verdictOf(outcome, metrics, message) {
 }
 
 /** @param {Point} point @returns {Result} */
-function resultOf({ index, verdict = { outcome: 'succeeded' }, trials }) {
-  return { index, ...verdict, ...(trials.length > 0 && { trials }) };
+function resultOf({ index, verdict = { outcome: 'succeeded' }, trials, outputs }) {
+  return { index, ...verdict, ...(trials.length > 0 && { trials }), ...(outputs.length > 0 && { outputs }) };
 }
 
 function emit(/** @type {object} */ event) {

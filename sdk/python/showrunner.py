@@ -55,6 +55,7 @@ class Point:
     def __init__(self, index: int | None, values: Mapping[str, str]) -> None:
         self.index = index
         self.params = Params({**params, **values})
+        self.outputs: list[str] = []  # Add the paths of the outputs that this point writes.
         self._verdict: Result | None = None
         self._trials: list[Result] = []
         self._submit: Callable[[list[dict[str, str]]], list[Result]] | None = None
@@ -77,8 +78,8 @@ class Point:
         return self._submit(texts) if texts else []
 
     def _result(self) -> Result:
-        trials = {"trials": self._trials} if self._trials else {}
-        return {"index": self.index, **(self._verdict or {"outcome": "succeeded"}), **trials}
+        lists = {k: v for k, v in (("trials", self._trials), ("outputs", [str(p) for p in self.outputs])) if v}
+        return {"index": self.index, **(self._verdict or {"outcome": "succeeded"}), **lists}
 
 
 def input_path(name: str) -> str:
@@ -116,7 +117,7 @@ def points() -> Iterator[Point]:
     """Yields a warm sweep's points, or else the episode's own parameters once."""
     take = 1
     try:
-        while batch := _link.take(take):
+        while batch := _link.take(take, oneByOne=True):
             started = posted = time.monotonic()
             for point in batch:
                 if time.monotonic() - posted > 2 * _BATCH_SECONDS:
@@ -197,10 +198,10 @@ class _Link:
         self._connection: http.client.HTTPConnection | None = None
         self._own_point = [Point(None, {})]
 
-    def take(self, count: int) -> list[Point]:
+    def take(self, count: int, **manner: bool) -> list[Point]:
         results, self.finished = [] if self._rank.get("rank") else self.finished, []
         if self._api.netloc:
-            answer = self.post("exchange", {"results": results, "take": count, **self._rank})
+            answer = self.post("exchange", {"results": results, "take": count, **self._rank, **manner})
             return [Point(point["index"], point["params"]) for point in answer["points"]]
         for result in results:
             for one in result.get("trials", []):

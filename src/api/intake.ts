@@ -40,7 +40,7 @@ export class Intake {
 
     const { spec, plan } = await this.prepare(requested, { submitter });
     try {
-      await ask(this.client, () => this.#start(id, spec, plan));
+      await ask(this.client, () => this.start(id, spec, plan));
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       if (known()) return { id, created: false };
@@ -99,7 +99,7 @@ export class Intake {
     }
   };
 
-  async #start(workflowId: string, spec: Spec, plan: Plan): Promise<void> {
+  async start(workflowId: string, spec: Spec, plan: Plan): Promise<void> {
     const keyword = (name: string, value: string) => ({ key: { name, type: 'KEYWORD' as const }, value });
     await this.client.workflow.start(WORKFLOW.episode, {
       workflowId,
@@ -147,13 +147,13 @@ export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value, sorted)).digest('hex');
 }
 
-function localPath(field: string): Problem {
+export function localPath(field: string): Problem {
   return invalid(
     field,
     'The server cannot read a local path. Submit with the CLI, which uploads it, or give a url or a blob.',
   );
 }
 
-function invalid(field: string, message: string): Problem {
+export function invalid(field: string, message: string): Problem {
   return new Problem(400, 'spec_invalid', `${field}: ${message}`, [{ field, message }]);
 }

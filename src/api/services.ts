@@ -8,6 +8,10 @@ import { Fleet } from './fleet.js';
 import { Intake } from './intake.js';
 import { Reaper } from './reaper.js';
 import { Records } from './records.js';
+import { Lifecycle } from './sweeps/lifecycle.js';
+import { Pool } from './sweeps/pool.js';
+import { Steering } from './sweeps/steering.js';
+import { watchSweeps } from './sweeps/watch.js';
 
 export interface ApiSettings {
   client: Client;
@@ -27,13 +31,20 @@ export interface ApiSettings {
 export type ApiServices = ReturnType<typeof createServices>;
 
 export function createServices(settings: ApiSettings) {
-  const { client, store, log, temporal } = settings;
+  const { client, store, log, temporal, publicUrl } = settings;
+  // Other machines reach such a Temporal UI only through this server.
+  const isProxied = temporal.ui !== null && new URL(temporal.ui).pathname === '/temporal';
   const fleet = new Fleet(client, store.hosts);
+  const intake = new Intake(client, store, temporal.searchable);
+  const pool = new Pool(store, fleet);
+  const steering = new Steering(client, store, intake, pool);
+  const lifecycle = new Lifecycle(client, store, intake, steering);
   return {
     ...settings,
     fleet,
-    intake: new Intake(client, store, temporal.searchable),
-    records: new Records(store, fleet, temporal),
+    intake,
+    sweeps: { pool, steering, lifecycle, watch: () => watchSweeps(settings, steering, lifecycle) },
+    records: new Records(store, fleet, { ...temporal, ui: isProxied ? `${publicUrl}/temporal` : temporal.ui }),
     reaper: new Reaper(client, store.episodes, log),
   };
 }

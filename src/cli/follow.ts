@@ -12,7 +12,7 @@ import { followLogs } from './verbs/logs.js';
 /** A shell's status for a command that Ctrl-C ended. */
 const INTERRUPTED = 130;
 /** Most waits are over by then, and need no explanation. */
-const EXPLAIN_WAIT_MS = 1000;
+export const EXPLAIN_WAIT_MS = 1000;
 
 export interface FollowFlags {
   json?: boolean;
@@ -27,11 +27,7 @@ export async function follow(transport: Transport, submitted: EpisodeRecord, fla
     return emit(flags, submitted, () => id);
   }
   const status = new StatusLine();
-  process.once('SIGINT', () => {
-    status.say(`\nDetached; ${id} goes on. Stop it with: showrunner stop ${id}`);
-    process.exit(INTERRUPTED);
-  });
-  status.say(`Following ${id}. Ctrl-C detaches.`);
+  detachOnInterrupt(status, id);
   const narrate = narrator(status);
   // With --json, stdout holds the record alone.
   const sink = flags.json ? process.stderr : process.stdout;
@@ -46,6 +42,14 @@ export async function follow(transport: Transport, submitted: EpisodeRecord, fla
   status.show('');
   emit(flags, record, (ended) => `\n${describeRecord(ended)}`);
   process.exitCode = exitStatusOf([record]);
+}
+
+export function detachOnInterrupt(status: StatusLine, id: string): void {
+  process.once('SIGINT', () => {
+    status.say(`\nDetached; ${id} goes on. Stop it with: showrunner stop ${id}`);
+    process.exit(INTERRUPTED);
+  });
+  status.say(`Following ${id}. Ctrl-C detaches.`);
 }
 
 function narrator(status: StatusLine): (record: EpisodeRecord) => void {

@@ -32,8 +32,20 @@ const DEFAULT_FILES = ['episode.yaml', 'episode.yml', 'episode.json'];
 
 /** A valid spec whose local paths exist and are absolute. */
 export async function loadSpec(source: SpecSource): Promise<SpecDocument & { spec: Spec }> {
-  const { document, baseDir } = await readSpecDocument(source);
-  return { spec: await checkLocalPaths(document.validate(specSchema), document, baseDir), baseDir, document };
+  const read = await readSpecDocument(source);
+  if (isSweepDocument(read.document))
+    throw new UsageError(
+      `${read.document.fileName} has a "sweep" key. Run it with: showrunner sweep ${source.file ?? '.'}`,
+    );
+  return { ...read, spec: await episodeSpecOf(read) };
+}
+
+export function episodeSpecOf({ document, baseDir }: SpecDocument): Promise<Spec> {
+  return checkLocalPaths(document.validate(specSchema), document, baseDir);
+}
+
+export function isSweepDocument({ value }: ParsedDocument): boolean {
+  return isMap(value) && value.sweep !== undefined;
 }
 
 /** The same for a spec that a record holds. Paths among the overrides are relative to `cwd`. */
@@ -138,11 +150,11 @@ function splitAssignment(option: string, assignment: string): [string, string] {
   return [assignment.slice(0, at), assignment.slice(at + 1)];
 }
 
-function absolutePath(typed: string, baseDir: string): string {
+export function absolutePath(typed: string, baseDir: string): string {
   return /^~([/\\]|$)/.test(typed) ? join(homedir(), typed.slice(1)) : resolve(baseDir, typed);
 }
 
-async function whyUnusable(path: string, needsFolder: boolean): Promise<string | undefined> {
+export async function whyUnusable(path: string, needsFolder: boolean): Promise<string | undefined> {
   try {
     const found = await unlessMissing(stat(path));
     if (found) return needsFolder && !found.isDirectory() ? `${path} is not a folder.` : undefined;

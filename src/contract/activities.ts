@@ -5,6 +5,8 @@ import type { Grant, Plan } from '../domain/plan.js';
 import type { SeenInput } from '../domain/record.js';
 import type { Spec } from '../domain/spec.js';
 import type { Reason } from '../domain/states.js';
+import type { SweepState } from '../domain/sweep-record.js';
+import type { Cause } from '../domain/sweep-status.js';
 
 /** Steps heartbeat only so that a lost reply is noticed; the lease's heartbeat is the one that decides life. */
 export const STEP_HEARTBEAT_TIMEOUT_MS = 10_000;
@@ -57,6 +59,15 @@ export interface ControlActivities {
   /** What an earlier run of this workflow left in the store. */
   recall(id: string): Promise<{ ended: boolean; grant: Grant | null }>;
   record(id: string, status: EpisodeStatus): Promise<void>;
+}
+
+export type SweepEnd = Cause & { state: SweepState };
+
+/** On the control queue too. Both are repeatable. */
+export interface SweepActivities {
+  /** Accounts for ended episodes, then starts more, or stops them all. True once the sweep has only to be recorded. */
+  advanceSweep(id: string, stop: Cause | null): Promise<boolean>;
+  recordSweep(id: string): Promise<SweepEnd>;
 }
 
 /**

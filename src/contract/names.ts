@@ -6,10 +6,11 @@ export const CONTROL_QUEUE = 'showrunner';
 export const WORKFLOW = {
   episode: 'episode',
   remains: 'episodeRemains',
+  sweep: 'sweep',
   host: 'host',
   command: 'hostCommand',
 } as const;
-export const SIGNAL = { stop: 'stop', grant: 'grant' } as const;
+export const SIGNAL = { stop: 'stop', grant: 'grant', news: 'news' } as const;
 export const STATUS_QUERY = 'status';
 export const ATTRIBUTE = { state: 'EpisodeState', host: 'EpisodeHost', name: 'EpisodeName' } as const;
 

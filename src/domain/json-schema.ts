@@ -3,12 +3,21 @@ import { z } from 'zod';
 import { isMap } from './document/issues.js';
 import { hostConfigSchema } from './host-config.js';
 import { SHORTHAND } from './scalars.js';
+import { sweepFields } from './sweep-spec.js';
 import { specFields } from './spec.js';
 
 export type JsonSchema = Record<string, unknown>;
 
+/** Takes a sweep too, so that one editor setting serves every spec. */
 export function specJsonSchema(): JsonSchema {
-  return documentJsonSchema(specFields, 'Showrunner episode spec');
+  return documentJsonSchema(
+    specFields.extend({ sweep: sweepFields.shape.sweep.optional() }),
+    'Showrunner episode spec',
+  );
+}
+
+export function sweepJsonSchema(): JsonSchema {
+  return documentJsonSchema(sweepFields, 'Showrunner sweep spec');
 }
 
 export function hostConfigJsonSchema(): JsonSchema {

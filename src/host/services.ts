@@ -1,3 +1,4 @@
+import type { Transport } from '../client/transport.js';
 import type { HostConfig } from '../domain/host-config.js';
 import type { Logger } from '../os/log.js';
 import type { Inventory } from './devices/inventory.js';
@@ -14,6 +15,7 @@ export interface Services {
   /** The worker's environment, which holds credentials: never pass it on whole. */
   env: NodeJS.ProcessEnv;
   log: Logger;
+  transport: Transport;
   guardians: GuardianPool;
   inventory: Inventory;
   runtimes: Runtimes;

@@ -37,6 +37,8 @@ export class Episodes {
   /** `changed` has the id; `queued` has the queue's name; `ended` has the id, once. */
   readonly events = new EventEmitter<{ changed: [string]; queued: [string]; ended: [string] }>().setMaxListeners(0);
   readonly #watchers = new EventEmitter().setMaxListeners(0);
+  /** Temporal deletes a history some time after it is asked to, and a replay until then would bring the row back. */
+  readonly #removed = new Set<string>();
   readonly #progress = new Map<string, number>();
 
   constructor(private readonly db: Database) {
@@ -55,7 +57,7 @@ export class Episodes {
 
   /** Repeatable: the API and the workflow both call it, in either order. */
   open(id: string, spec: Spec, plan: Plan): void {
-    if (this.has(id)) return;
+    if (this.has(id) || this.#removed.has(`${id} ${plan.createdAt}`)) return;
     this.db.run(
       `INSERT INTO episodes (id, name, submitter, sweep, queue, state, attempt, revision, status, plan, spec)
        VALUES (?, ?, ?, ?, ?, 'queued', 1, 0, ?, ?, ?)`,
@@ -116,6 +118,7 @@ export class Episodes {
   }
 
   remove(id: string): void {
+    this.#removed.add(`${id} ${this.get(id)?.plan.createdAt}`);
     this.db.durably(() => this.db.run('DELETE FROM episodes WHERE id = ?', id));
     this.#announce(id);
   }

@@ -63,7 +63,8 @@ export class Sweeps {
       const status = this.statusOf(id);
       if (!status) throw notFound(id);
       const result = work(status);
-      this.db.run('UPDATE sweeps SET state = ?, status = ? WHERE id = ?', status.state, JSON.stringify(status), id);
+      const sql = 'UPDATE sweeps SET state = ?, ended_at = ?, status = ? WHERE id = ?';
+      this.db.run(sql, status.state, status.endedAt, JSON.stringify(status), id);
       return result;
     });
     this.events.emit('changed', id);

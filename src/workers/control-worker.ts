@@ -8,19 +8,23 @@ import { PACKAGE_ROOT } from '../os/package.js';
 /** Runs the workflows, and the activities that write to the store. It shares the server's process and database. */
 export function createControlWorker(
   connection: NativeConnection,
-  { client, store, intake, records }: ApiServices,
+  { client, store, intake, records, sweeps }: ApiServices,
 ): Promise<Worker> {
   const { episodes } = store;
+  void sweeps.watch();
   return Worker.create({
     connection,
     namespace: client.options.namespace,
     taskQueue: CONTROL_QUEUE,
     workflowBundle: { codePath: join(PACKAGE_ROOT, 'dist', 'workflow-bundle.js') },
-    activities: controlActivities({
-      episodes,
-      accept: intake.accept,
-      whyWaiting: (needs) => records.whyWaiting(needs),
-    }),
+    activities: {
+      ...sweeps.steering.activities,
+      ...controlActivities({
+        episodes,
+        accept: intake.accept,
+        whyWaiting: (needs) => records.whyWaiting(needs),
+      }),
+    },
     sinks: liveSinks(episodes),
     maxCachedWorkflows: 500,
     // After a restart, a running episode's next task is first offered to the worker that is gone.

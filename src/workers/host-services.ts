@@ -45,6 +45,7 @@ export async function openServices(
     config,
     env,
     log,
+    transport,
     guardians,
     inventory,
     inputs,

@@ -2,3 +2,5 @@ export { episode } from './episode.js';
 export { episodeRemains } from './episode-remains.js';
 export { host } from './host.js';
 export { hostCommand } from './host-command.js';
+export { sweep } from './sweep.js';
+export { webhook } from './webhook.js';

@@ -1,13 +1,17 @@
 import { InvalidArgumentError } from 'commander';
 import { EpisodesClient } from '../../client/episodes.js';
+import { SweepsClient } from '../../client/sweeps.js';
 import type { EpisodeFilter } from '../../domain/episode-filter.js';
 import type { EpisodeRecord } from '../../domain/record.js';
 import { LIVE_STATES, STATES, type State } from '../../domain/states.js';
+import type { SweepRecord } from '../../domain/sweep-record.js';
 import { formatDuration } from '../../domain/units.js';
 import type { Verb } from '../context.js';
 import { elapsedMs, paintState } from '../describe.js';
+import { sweepTally } from '../describe-sweep.js';
 import { wholeNumber } from '../options.js';
 import { emit, remark, table } from '../print.js';
+import { isSweep, type AnyRecord } from '../records.js';
 
 const PAGE = 500;
 const NOTE_WIDTH = 100;
@@ -15,34 +19,57 @@ const NOTE_WIDTH = 100;
 export const ls: Verb = (program, context) => {
   program
     .command('ls')
-    .description('list episodes, newest first')
+    .description('list episodes and sweeps, newest first')
     .option('--state <states>', 'only these, with commas between; "active" is all that have not ended', parseStates)
-    .option('--host <id>', 'only those that ran on this host')
+    .option('--host <id>', 'only episodes that ran on this host')
     .option('--name <name>', 'only those of this name')
     .option('--submitter <name>', "only this person's")
-    .option('--sweep <id>', 'only those of this sweep')
+    .option('--sweep <id>', "a sweep's episodes, which are otherwise left out")
     .option('-n, --limit <count>', 'how many', wholeNumber, 50)
     .option('--all', 'no limit')
     .option('--json', 'print a list of records')
     .action(async ({ json, all, limit, ...filter }: EpisodeFilter & { json?: boolean; all?: boolean }) => {
-      const client = new EpisodesClient(await context.connect());
-      const most = all ? Infinity : limit;
-      const records: EpisodeRecord[] = [];
-      let before: number | null | undefined;
-      while (before !== null && records.length < most) {
-        const page = await client.list({ ...filter, before, limit: Math.min(PAGE, most - records.length) });
-        records.push(...page.episodes);
-        before = page.next;
-      }
+      const transport = await context.connect();
+      const [episodes, sweeps] = [new EpisodesClient(transport), new SweepsClient(transport)];
+      // One more than is shown tells whether there are more.
+      const most = all ? Infinity : limit + 1;
+      const episodesOnly = filter.sweep !== undefined || filter.host !== undefined;
+      const sweep = filter.sweep ? (await sweeps.get(filter.sweep)).id : episodesOnly ? undefined : 'none';
+      const lists = await Promise.all([
+        collect(most, (page) => episodes.list({ ...filter, sweep, ...page }).then((got) => [got.episodes, got.next])),
+        episodesOnly
+          ? []
+          : collect(most, (page) => sweeps.list({ ...filter, ...page }).then((got) => [got.sweeps, got.next])),
+      ]);
+      const found =
+        lists[1].length > 0 ? lists.flat().sort((a, b) => b.createdAt.localeCompare(a.createdAt)) : lists[0];
+      const records = found.slice(0, most - 1);
       const colour = (cell: string, column: number): string => (column === 2 ? paintState(cell) : cell);
       emit({ json }, records, () =>
         records.length === 0
           ? 'No episodes.'
-          : table(['ID', 'NAME', 'STATE', 'HOST', 'SUBMITTED', 'TOOK', 'NOTE'], records.map(row), colour),
+          : table(
+              ['ID', 'NAME', 'STATE', 'HOST', 'SUBMITTED', 'TOOK', 'NOTE'],
+              records.map((record) => (isSweep(record) ? sweepRow(record) : row(record))),
+              colour,
+            ),
       );
-      if (before !== null) remark('There are more; see --limit and --all.');
+      if (found.length > records.length) remark('There are more; see --limit and --all.');
     });
 };
+
+async function collect(
+  most: number,
+  fetchPage: (page: { before?: number; limit: number }) => Promise<[AnyRecord[], next: number | null]>,
+): Promise<AnyRecord[]> {
+  const records: AnyRecord[] = [];
+  for (let before: number | null | undefined; before !== null && records.length < most;) {
+    const [page, next] = await fetchPage({ before, limit: Math.min(PAGE, most - records.length) });
+    records.push(...page);
+    before = next;
+  }
+  return records;
+}
 
 function parseStates(text: string): State[] {
   return text.split(',').flatMap((word) => {
@@ -54,10 +81,19 @@ function parseStates(text: string): State[] {
 }
 
 function row(record: EpisodeRecord): string[] {
-  const { id, name, state, host, createdAt, endedAt, reason, message, progress, release } = record;
-  const ago = `${formatDuration(Math.max(1000, elapsedMs({ createdAt, endedAt: null })))} ago`;
+  const { id, name, state, host, reason, message, progress, release } = record;
   const cause = state === 'failed' ? `${reason}: ${message?.split('\n')[0]}` : state === 'succeeded' ? '' : message;
   const note = `${release?.verified === false ? 'Release not verified. ' : ''}${progress === null ? (cause ?? '') : `${Math.round(progress * 100)}%`}`;
   const short = note.length > NOTE_WIDTH ? `${note.slice(0, NOTE_WIDTH - 1)}…` : note;
-  return [id, name, state, host ?? '', ago, endedAt ? formatDuration(elapsedMs(record)) : '', short];
+  return [id, name, state, host ?? '', ...times(record), short];
+}
+
+function sweepRow(record: SweepRecord): string[] {
+  const { id, name, state, reason } = record;
+  return [id, name, state, '', ...times(record), `${state === 'failed' ? `${reason}: ` : ''}${sweepTally(record)}`];
+}
+
+function times(record: AnyRecord): string[] {
+  const ago = formatDuration(Math.max(1000, elapsedMs({ createdAt: record.createdAt, endedAt: null })));
+  return [`${ago} ago`, record.endedAt ? formatDuration(elapsedMs(record)) : ''];
 }

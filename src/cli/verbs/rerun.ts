@@ -1,13 +1,16 @@
 import { EpisodesClient } from '../../client/episodes.js';
+import { SweepsClient } from '../../client/sweeps.js';
 import { UsageError } from '../../domain/errors.js';
 import type { Verb } from '../context.js';
 import { follow, type FollowFlags } from '../follow.js';
+import { followSweep } from '../follow-sweep.js';
 import { withOverrides, type Overrides } from '../options.js';
+import { findRecord, isSweep } from '../records.js';
 import { sendFiles } from '../submit.js';
 
 export const rerun: Verb = (program, context) => {
   withOverrides(program.command('rerun'))
-    .description('submit an episode again, with the same files')
+    .description('submit an episode again, with the same files; or run the missing and errored points of a sweep')
     .argument('<id>', 'an id, or a prefix of one')
     .option('--same-host', 'run it on the host that it ran on')
     .option('-d, --detach', 'print its id and return at once')
@@ -15,7 +18,14 @@ export const rerun: Verb = (program, context) => {
     .action(async (id: string, flags: Overrides & FollowFlags & { sameHost?: boolean }) => {
       const transport = await context.connect();
       const episodes = new EpisodesClient(transport);
-      const earlier = await episodes.get(id);
+      const earlier = await findRecord(transport, id);
+      if (isSweep(earlier)) {
+        if (flags.sameHost || flags.param.length + flags.set.length > 0)
+          throw new UsageError(`${earlier.id} keeps its results, so its spec cannot change. Submit a new sweep.`);
+        return followSweep(transport, await new SweepsClient(transport).rerun(earlier.id), flags);
+      }
+      if ('sweep' in earlier.spec)
+        throw new UsageError(`${earlier.id} is a worker of a sweep. Rerun ${earlier.sweep}.`);
       if (flags.sameHost && !earlier.host)
         throw new UsageError(`${earlier.id} never reached a host, so --same-host cannot apply.`);
       const placed = flags.sameHost ? { ...earlier.spec, pool: undefined, host: earlier.host } : earlier.spec;

@@ -8,15 +8,15 @@ import { connectOrStart, sendFiles } from '../submit.js';
 export const run: Verb = (program, context) => {
   withOverrides(program.command('run'))
     .description('submit an episode and follow it')
-    .usage('[options] <spec> | [options] -- <command...>')
-    .argument('[words...]', 'a spec file, a folder with an episode.yaml, or after "--" a command')
+    .usage('[options] [spec] | [options] -- <command...>')
+    .argument('[words...]', 'a spec file, a folder with an episode.yaml (by default this one), or after "--" a command')
     .option('-d, --detach', 'print its id and return at once')
     .option('--idempotency-key <key>', 'the same key and spec give the same episode again')
     .option('--json', 'print the record')
     .action(async (words: string[], flags: Overrides & FollowFlags & { idempotencyKey?: string }) => {
       const dashes = process.argv.indexOf('--');
       const command = dashes === -1 ? [] : process.argv.slice(dashes + 1);
-      if (command.length > 0 ? words.length > command.length : words.length !== 1) {
+      if (command.length > 0 ? words.length > command.length : words.length > 1) {
         throw new UsageError(
           'Give one spec file, as in "showrunner run episode.yaml", or a command, as in "showrunner run -- nvidia-smi".',
         );

@@ -1,3 +1,29 @@
+import { uploadBlobs } from '../../client/blobs.js';
+import { SweepsClient } from '../../client/sweeps.js';
 import type { Verb } from '../context.js';
+import type { FollowFlags } from '../follow.js';
+import { followSweep } from '../follow-sweep.js';
+import { withOverrides, type Overrides } from '../options.js';
+import { connectOrStart, sendFiles } from '../submit.js';
+import { withGrouping } from './report.js';
 
-export const sweep: Verb = () => undefined;
+export const sweep: Verb = (program, context) => {
+  withGrouping(withOverrides(program.command('sweep')))
+    .description('run a spec over many points, and report on the trials')
+    .argument('<spec>', 'a spec file with a "sweep" key')
+    .option('-d, --detach', 'print its id and return at once')
+    .option('--idempotency-key <key>', 'the same key and spec give the same sweep again')
+    .option('--json', 'print the record')
+    .action(async (file: string, flags: Overrides & FollowFlags & { idempotencyKey?: string; by: string[] }) => {
+      const [{ readSpecDocument }, { loadSweep }] = await Promise.all([
+        import('../load-spec.js'),
+        import('../load-sweep.js'),
+      ]);
+      const document = await readSpecDocument({ file, params: flags.param, sets: flags.set, cwd: process.cwd() });
+      const { spec, rowsFile } = await loadSweep(document, flags.param);
+      const transport = await connectOrStart(context);
+      if (rowsFile) await uploadBlobs(transport, [rowsFile]);
+      const record = await new SweepsClient(transport).submit(await sendFiles(context, transport, spec), flags);
+      await followSweep(transport, record, flags);
+    });
+};

@@ -7,8 +7,9 @@ import { UnsetVariableError } from '../../domain/variables.js';
 import { verdictOf } from '../../domain/verdict.js';
 import { pause, withSignal } from '../../os/abort.js';
 import { resolveSecrets } from '../config.js';
+import type { Warmth } from '../sweep/worker.js';
 import { runSetup, runTeardown } from './hooks.js';
-import { saveTrials } from './judgement.js';
+import { saveTrials, type Judgement } from './judgement.js';
 import { Models } from './models.js';
 import { runScene } from './scene.js';
 import { publishFacts, type Stage } from './stage.js';
@@ -34,6 +35,7 @@ export class EpisodeRun {
   constructor(
     readonly stage: Stage,
     private readonly events: RunEvents,
+    private readonly warmth?: Warmth,
   ) {
     this.#models = new Models(stage, (error) => this.interrupt(error));
   }
@@ -96,10 +98,9 @@ export class EpisodeRun {
     const { stage, signal } = this;
     if (!this.#setupBegan) publishFacts(stage);
     this.#setupBegan = true;
-    const { verdict, trials, warnings } = await runScene(stage, { signal, onKill: this.events.onKill });
+    const { verdict, trials, warnings } = await this.#runScene();
     const crashed = verdict.reason === 'scene_failed' && !signal.aborted;
-    if (crashed && Object.keys(stage.spec.models).length > 0) await pause(MODEL_DEATH_WINDOW_MS, signal);
-    const modelDeath = crashed && this.verdict?.reason === 'model_exited' ? this.verdict : undefined;
+    const modelDeath = crashed && (await this.#hasModelDied()) ? this.verdict : undefined;
     this.verdict = { ...verdict, ...modelDeath };
     const unsaved = await saveTrials(stage.folders, trials, Object.values(stage.secrets));
     for (const warning of [...warnings, ...unsaved]) stage.warn(warning);
@@ -114,6 +115,21 @@ export class EpisodeRun {
   /** Call once every process is dead, since the cache then checks what they did to its files. */
   async releaseInputs(): Promise<void> {
     await this.#releaseInputs?.();
+  }
+
+  async #runScene(): Promise<Judgement> {
+    const options = { signal: this.signal, onKill: this.events.onKill };
+    if (!this.warmth) return runScene(this.stage, options);
+    const { runWarm } = await import('../sweep/worker.js');
+    const onFailure = (error: unknown): void => this.interrupt(error);
+    return runWarm(this.stage, this.warmth, { ...options, onFailure, isBroken: () => this.#hasModelDied() });
+  }
+
+  async #hasModelDied(): Promise<boolean> {
+    if (Object.keys(this.stage.spec.models).length === 0) return false;
+    await this.#models.check();
+    await pause(MODEL_DEATH_WINDOW_MS, this.signal);
+    return this.verdict?.reason === 'model_exited';
   }
 }
 

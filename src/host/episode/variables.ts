@@ -61,3 +61,9 @@ export function earlyVariables(id: string, spec: Spec): Record<string, string> {
   );
   return pathVariables(spec, { EPISODE_ID: id, ...Object.fromEntries(params) });
 }
+
+/** The outbox resolves a leading $EPISODE_DIR itself, so that a folder's name is never read as a glob. */
+export function outputGlobs(id: string, spec: Spec, patterns: string[]): string[] {
+  const variables = { ...earlyVariables(id, spec), EPISODE_DIR: '$EPISODE_DIR', EPISODE_WORKDIR: '.' };
+  return patterns.map((pattern) => expand(pattern, variables));
+}

@@ -3,18 +3,20 @@ import { runtimesOf, type Needs } from '../../domain/needs.js';
 import type { Outcome, Verdict } from '../../domain/outcome.js';
 import type { Grant } from '../../domain/plan.js';
 import type { Receipt, SeenInput } from '../../domain/record.js';
-import type { Spec } from '../../domain/spec.js';
 import { EpisodeError, isStop } from '../../domain/states.js';
+import type { WorkerSpec } from '../../domain/sweep-spec.js';
 import { durationMs, formatDuration } from '../../domain/units.js';
 import { after } from '../../os/abort.js';
 import { bootClockMs } from '../../os/boot-clock.js';
 import { makeFolders } from '../episode/folders.js';
+import { runLateTeardown } from '../episode/late-teardown.js';
 import { redact } from '../episode/result-file.js';
 import { EpisodeRun } from '../episode/run.js';
 import type { Proof } from '../guardian/cell.js';
 import { freeDiskBytes } from '../machine.js';
 import type { Shipment } from '../outbox/outbox.js';
 import type { Services } from '../services.js';
+import { SideCells } from '../sweep/cells.js';
 import { JOURNAL_VERSION, type Entry } from './journal.js';
 import { closeLease } from './release.js';
 import { setUp, type Setting } from './setting.js';
@@ -28,7 +30,7 @@ export interface Order {
   episodeId: string;
   attempt: number;
   taskToken: string;
-  spec: Spec;
+  spec: WorkerSpec;
   needs: Needs;
   declines: number;
   sweep: string | null;
@@ -51,6 +53,7 @@ export class Lease {
   readonly #warnings = new Set<string>();
   readonly #prepared: Promise<void>;
   readonly #disconnectMs: number;
+  readonly #sideCells: SideCells;
   #cancelIdle?: () => void;
   #stopped = false;
 
@@ -81,8 +84,10 @@ export class Lease {
         cells: [cell.trace],
         folders,
         parcel,
+        // What a warm worker's last point left behind says nothing of the worker.
+        ...(order.spec.sweep && { verdict: { reason: 'host_lost', message: "The host's worker died." } }),
       } satisfies Entry;
-      return new Lease(services, entry, { ...setting, cell }, events);
+      return new Lease(services, order, entry, { ...setting, cell }, events);
     } catch (error) {
       await services.journal.remove(token);
       throw error;
@@ -91,6 +96,7 @@ export class Lease {
 
   private constructor(
     private readonly services: Services,
+    order: Order,
     readonly entry: Entry,
     private readonly setting: Setting & Pick<EpisodeRun['stage'], 'cell'>,
     private readonly events: LeaseEvents,
@@ -108,10 +114,12 @@ export class Lease {
       secrets: {},
       warn: (warning: string) => this.warn(warning),
     };
-    this.run = new EpisodeRun(stage, {
-      onProgress: events.onProgress,
-      onKill: (at) => this.#note({ killBeganAt: at }),
-    });
+    const onLoss = (proof: Proof): void => this.run.interrupt(lossOf(proof, this.#disconnectMs));
+    const cells = (this.#sideCells = new SideCells(services, entry, bootClockMs() + this.#disconnectMs, onLoss));
+    const warmth =
+      order.sweep && order.spec.sweep ? { sweep: order.sweep, reuse: order.spec.sweep.reuse, cells } : undefined;
+    const onKill = (at: number): void => this.#note({ killBeganAt: at });
+    this.run = new EpisodeRun(stage, { onProgress: events.onProgress, onKill }, warmth);
 
     // The journal is written while the grant travels to the workflow and back. Every step waits for it.
     this.#prepared = services.journal.write(entry).then(async () => {
@@ -123,7 +131,7 @@ export class Lease {
 
     const interrupted = new Promise((resolve) => this.run.signal.addEventListener('abort', resolve));
     this.finished = interrupted.then(() => this.#finish());
-    void cell.ended.then((proof) => this.run.interrupt(lossOf(proof, this.#disconnectMs)));
+    void cell.ended.then(onLoss);
     this.#awaitNextStep();
   }
 
@@ -140,6 +148,7 @@ export class Lease {
   /** Call when the server has acknowledged a heartbeat that was sent at `sentAt`, on the boot clock. */
   renew(sentAt: number): void {
     this.run.stage.cell.renew(sentAt + this.#disconnectMs);
+    this.#sideCells.renew(sentAt + this.#disconnectMs);
   }
 
   download(): Promise<Record<string, SeenInput>> {
@@ -206,14 +215,18 @@ export class Lease {
     const verdict = await this.#withFullDisk(this.#verdict());
     if (this.setting.steps.startModels || spec.teardown.length > 0) this.#note({ verdict });
     await run.strike().catch(logError);
+    const sideProof = await this.#sideCells.close(durationMs(spec.timeouts.stop));
     const proof = await cell.close(durationMs(spec.timeouts.stop));
+    const warnings = redact([...this.#warnings], Object.values(secrets));
+    const proofs = sideProof ? [proof, sideProof] : [proof];
+    proofs.push(...(await runLateTeardown(services, entry, proofs, warnings)));
     await run.releaseInputs().catch(logError);
     return closeLease(services, {
       entry,
       shipment: this.shipment,
-      proofs: [proof],
+      proofs,
       verdict,
-      warnings: redact([...this.#warnings], Object.values(secrets)),
+      warnings,
       began: this.#steps.size > 0,
       mayCommit: () => !this.#stopped,
       onReceipt: (receipt) => this.events.onReceipt(entry, receipt),

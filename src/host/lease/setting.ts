@@ -2,13 +2,14 @@ import type { Grant } from '../../domain/plan.js';
 import type { GrantedDevice } from '../../domain/record.js';
 import type { Spec } from '../../domain/spec.js';
 import type { EpisodeError } from '../../domain/states.js';
-import { expand } from '../../domain/variables.js';
+import type { WorkerSpec } from '../../domain/sweep-spec.js';
 import { foldersIn, type Folders } from '../episode/folders.js';
 import { asEpisodeError } from '../episode/run.js';
-import { earlyVariables, factsOf, type Facts } from '../episode/variables.js';
+import { earlyVariables, factsOf, outputGlobs, type Facts } from '../episode/variables.js';
 import { resolveHostPath } from '../inputs/host-path.js';
 import type { Parcel } from '../outbox/outbox.js';
 import type { Services } from '../services.js';
+import { workerGlobs } from '../sweep/point-outputs.js';
 
 /** A spec, placed on this host. */
 export interface Setting {
@@ -24,7 +25,7 @@ export interface Setting {
 
 export function setUp(
   { config, runtimes, inventory, workspaces }: Services,
-  { episodeId, attempt, spec: submitted }: { episodeId: string; attempt: number; spec: Spec },
+  { episodeId, attempt, spec: submitted }: { episodeId: string; attempt: number; spec: WorkerSpec },
   devices: number[],
   dir: string,
 ): Setting {
@@ -45,14 +46,13 @@ export function setUp(
     const variables = earlyVariables(episodeId, spec);
     const workdir = typeof spec.workdir === 'object' ? spec.workdir : undefined;
     const shared = workdir && 'host' in workdir ? resolveHostPath(config, workdir, variables) : undefined;
-    // The outbox resolves a leading $EPISODE_DIR itself, so that a folder's name is never read as a glob.
-    const globs = (patterns: string[]): string[] =>
-      patterns.map((pattern) => expand(pattern, { ...variables, EPISODE_DIR: '$EPISODE_DIR', EPISODE_WORKDIR: '.' }));
+    const globs = (kind: 'outputs' | 'keep'): string[] =>
+      outputGlobs(episodeId, spec, submitted.sweep?.reuse === 'models' ? workerGlobs(spec, kind) : spec[kind]);
     const steps = {
       download: Object.keys(spec.inputs).length > 0 || (workdir !== undefined && !shared),
       startModels: Object.keys(spec.models).length + spec.setup.length + config.setup.length > 0,
     };
-    return { ...place(spec, foldersIn(dir, shared), globs(spec.outputs), globs(spec.keep)), steps };
+    return { ...place(spec, foldersIn(dir, shared), globs('outputs'), globs('keep')), steps };
   } catch (error) {
     const steps = { download: false, startModels: false };
     return { ...place(submitted, foldersIn(dir), [], []), steps, refusal: asEpisodeError(error) };

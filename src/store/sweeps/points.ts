@@ -34,12 +34,6 @@ export class Points {
     return this.db.all<Row>(sql, worker, serial).map(fromRow);
   }
 
-  countHeld(sweep: string): number {
-    const sql = `SELECT count(*) AS count FROM sweep_points INDEXED BY sweep_points_held
-      WHERE worker IS NOT NULL AND worker IN (SELECT episode FROM sweep_workers WHERE sweep = ? AND settled = 0)`;
-    return this.db.get<{ count: number }>(sql, sweep)?.count ?? 0;
-  }
-
   anyOf(sweep: string, indices: number[]): boolean {
     return this.db.get(`${SELECT} WHERE sweep = ? AND ${LISTED} LIMIT 1`, sweep, JSON.stringify(indices)) !== undefined;
   }

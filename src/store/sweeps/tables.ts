@@ -1,7 +1,7 @@
 /** A point is in `sweep_points` until it has a result, and in `sweep_results` from then on: never in both. */
 export const SWEEP_TABLES = [
   `CREATE TABLE sweeps (seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
-    submitter TEXT, state TEXT NOT NULL, status TEXT NOT NULL, plan TEXT NOT NULL, spec TEXT NOT NULL);
+    submitter TEXT, state TEXT NOT NULL, ended_at TEXT, status TEXT NOT NULL, plan TEXT NOT NULL, spec TEXT NOT NULL);
   CREATE INDEX sweeps_by_state ON sweeps (state);
 
   CREATE TABLE sweep_points (sweep TEXT NOT NULL, point INTEGER NOT NULL, parent INTEGER, worker TEXT, serial INTEGER,

@@ -1,0 +1,51 @@
+import { counted, paramsLabel, percent, range } from '../domain/report/format.js';
+import type { SweepRecord } from '../domain/sweep-record.js';
+import { formatDuration } from '../domain/units.js';
+import { elapsedMs, paintState } from './describe.js';
+import { paint, plain } from './print.js';
+
+export function sweepHeading(record: SweepRecord): string {
+  const { id, name, state, reason, message } = record;
+  const why = reason && reason !== 'completed' ? ` (${reason})` : '';
+  const heading = `${paint.bold(id)}  ${plain(name)}  ${paintState(state)}${why}  ${formatDuration(elapsedMs(record))}`;
+  return message ? `${heading}\n${plain(message)}` : heading;
+}
+
+/** Such as "120 of 200 points, 84.2% success, 12s left". */
+export function sweepTally({ points, rate, errors, leftMs }: SweepRecord): string {
+  return [
+    `${points.done} of ${counted(points.total, 'point')}`,
+    rate !== null && `${percent(rate)} success`,
+    errors > 0 && counted(errors, 'error'),
+    leftMs && `${formatDuration(Math.ceil(leftMs / 1000) * 1000)} left`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+export function describeSweep(record: SweepRecord): string {
+  const { id, reuse, open, workers, workerCount, successes, failures, interval, rate } = record;
+  const live = workers.filter(({ state }) => state !== 'done');
+  const lines = (live.length > 0 ? live : workers.slice(-4)).map(({ episode, state, host, points, reason }) =>
+    [episode, state, host && `on ${host}`, points > 0 && counted(points, 'point'), reason !== 'completed' && reason]
+      .filter(Boolean)
+      .join('  '),
+  );
+  if (workerCount > lines.length) lines.push(`and ${workerCount - lines.length} done: showrunner ls --sweep ${id}`);
+  const fields: [string, string | null | false][] = [
+    ['Params', paramsLabel(record.params)],
+    ['Points', `${sweepTally(record)}${open ? '; open for more' : ''}`],
+    [
+      'Trials',
+      rate !== null && `${successes} of ${successes + failures} succeeded (95% interval ${range(interval, percent)})`,
+    ],
+    ['Reuse', reuse],
+    ['Workers', lines.join('\n')],
+    ['Report', record.points.done > 0 && `showrunner report ${id}`],
+    ['Temporal', record.temporalUrl],
+  ];
+  const body = fields.flatMap(([label, value]) =>
+    value ? `  ${paint.dim(label.padEnd(9))} ${plain(value).replaceAll('\n', `\n${' '.repeat(12)}`)}` : [],
+  );
+  return [sweepHeading(record), ...body].join('\n');
+}

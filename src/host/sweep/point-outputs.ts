@@ -1,0 +1,58 @@
+import { constants, copyFile, mkdir, rename } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Spec } from '../../domain/spec.js';
+import type { Stage } from '../episode/stage.js';
+import { outputGlobs } from '../episode/variables.js';
+import { Finder, type Match } from '../outbox/globs.js';
+
+const FOLDERS = { outputs: 'points', keep: 'kept' } as const;
+
+/** What a worker with `reuse: models` ships: the files that were set aside after each point, and its hooks' own. */
+export function workerGlobs(spec: Spec, kind: keyof typeof FOLDERS): string[] {
+  if (spec[kind].length === 0) return [];
+  const ofHooks =
+    spec.setup.length + spec.teardown.length > 0 ? spec[kind].filter((glob) => !/EPISODE_(PARAM|DIR)/.test(glob)) : [];
+  return [`$EPISODE_DIR/${FOLDERS[kind]}`, ...ofHooks];
+}
+
+/** Sets each point's outputs aside as `points/INDEX/…`, before the next point can overwrite them or take them for its own. */
+export class PointOutputs {
+  #before = new Map<string, string>();
+
+  constructor(private readonly worker: Stage) {}
+
+  async notice(point: Stage): Promise<void> {
+    this.#before = new Map((await this.#find(point)).map(({ file, stamp }) => [file, stamp]));
+  }
+
+  /** Gives their paths among the worker's outputs. */
+  async setAside(point: Stage, index: number): Promise<string[]> {
+    const { privateDir, shared } = this.worker.folders;
+    const paths = new Set<string>();
+    for (const match of await this.#find(point)) {
+      const path = `${FOLDERS[match.kind]}/${index}/${match.path}`;
+      if (this.#before.get(match.file) === match.stamp || paths.has(path)) continue;
+      const target = join(privateDir, path);
+      await mkdir(dirname(target), { recursive: true });
+      // What was there before may be an input, and what is in a host's folder is the user's.
+      const mustStay = this.#before.has(match.file) || (shared && !match.isPrivate);
+      const copy = (): Promise<void> => copyFile(match.file, target, constants.COPYFILE_FICLONE);
+      await (mustStay ? copy() : rename(match.file, target).catch(copy)).then(
+        () => paths.add(path),
+        (error: Error) => this.worker.warn(`The output "${match.path}" of point ${index} is lost: ${error.message}.`),
+      );
+    }
+    return [...paths];
+  }
+
+  async #find({ spec, folders, facts }: Stage): Promise<(Match & { kind: keyof typeof FOLDERS })[]> {
+    const finder = new Finder({ ...folders, episodeId: facts.id, attempt: 1, outputs: [], keep: [] });
+    const found = new Map<string, Match & { kind: keyof typeof FOLDERS }>();
+    for (const kind of ['outputs', 'keep'] as const) {
+      for (const glob of outputGlobs(facts.id, spec, spec[kind]))
+        for (const match of await finder.find(glob)) found.set(match.file, { ...match, kind });
+    }
+    for (const warning of finder.warnings) this.worker.warn(warning);
+    return [...found.values()];
+  }
+}

@@ -1,0 +1,59 @@
+import { withSignal } from '../../os/abort.js';
+import type { Judgement } from '../episode/judgement.js';
+import { runScene, type SceneOptions } from '../episode/scene.js';
+import type { Stage } from '../episode/stage.js';
+import { Dealer } from './dealer.js';
+import { openEndpoint } from './endpoint.js';
+import type { Feed } from './feed.js';
+
+const WATCH_INTERVAL_MS = 100;
+const NEVER_ASKED =
+  'The scene ended without asking for a point. With reuse: scene it must loop over showrunner.points(); ' +
+  'an unmodified command needs reuse: models.';
+
+/** `reuse: scene`: runs the scene once, and serves it points until it is told to leave. */
+export async function runWarmScene(stage: Stage, feed: Feed, options: SceneOptions): Promise<Judgement> {
+  const { scene, timeouts } = stage.spec;
+  const dealer = new Dealer(stage, feed);
+  const endpoint = await openEndpoint(dealer);
+  // The dealer keeps these limits, point by point.
+  const own = {
+    scene: { ...scene, result: 'optional' },
+    timeouts: { ...timeouts, scene: 'none', silence: 'none' },
+  } as const;
+  let judgement: Judgement;
+  try {
+    judgement = await withSignal(options.signal, undefined, async (signal, abort) => {
+      const timer = setInterval(() => {
+        const error = signal.aborted ? undefined : dealer.overdue();
+        if (error) abort(error);
+      }, WATCH_INTERVAL_MS);
+      // A result that arrives once a kill has begun does not count.
+      const onKill = (at: number): void => {
+        endpoint.close();
+        options.onKill?.(at);
+      };
+      const warm = { ...stage, spec: { ...stage.spec, ...own } };
+      return runScene(warm, { signal, onKill, variables: endpoint.variables }).finally(() => clearInterval(timer));
+    });
+  } finally {
+    endpoint.close();
+    await feed.close([...dealer.parents.keys()]);
+  }
+
+  const { verdict, warnings } = judgement;
+  const ended = (reason: 'scene_failed' | 'result_missing', message: string): Judgement => ({
+    ...judgement,
+    verdict: { reason, message },
+  });
+  if (dealer.phase === 'leaving' && verdict.reason !== 'completed' && !options.signal.aborted)
+    return {
+      verdict: feed.completion,
+      trials: [],
+      warnings: [...warnings, `After its last point: ${verdict.message}`],
+    };
+  if (verdict.reason !== 'completed') return judgement;
+  if (dealer.phase === 'starting') return ended('scene_failed', NEVER_ASKED);
+  if (dealer.dealt.size > 0) return ended('result_missing', 'The scene ended before it gave a result for its points.');
+  return { ...judgement, verdict: feed.completion };
+}
