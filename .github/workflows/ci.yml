@@ -16,18 +16,18 @@ concurrency:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    # Debian, since Ubuntu's Chromium is a snap. Some tests make cgroups and network namespaces.
+    container:
+      image: node:20.20-bookworm
+      options: --init --privileged
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          node-version: '20.20'
-          cache: npm
-      - name: Prepare the Windows tests
-        run: |
-          sudo apt-get update
-          sudo apt-get install -y --no-install-recommends wine wine64
-          node test/windows/setup.js
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run
 
   desktop:

@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { scratch } from '../support/scratch.js';
+import { cleanEnv, CLI } from '../support/stack.js';
+
+const HOOKS = `import { appendFileSync } from 'node:fs';
+export function load(url, context, next) { appendFileSync('loaded', url + '\\n'); return next(url, context); }`;
+const SERVER_SIDE = /\/dist\/(workers|host|store|api|activities|workflows)\/|\/(@temporalio|@aws-sdk|fastify|pino)\//;
+
+/** Port 1 of loopback has no server, so a verb that gets as far as asking exits with 4. */
+async function showrunner(words) {
+  const cwd = scratch({
+    token: 'secret',
+    'episode.yaml': 'scene: { command: x }',
+    'bad.yaml': 'scene: 3',
+    'hooks.mjs': HOOKS,
+    'watch.mjs': "import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);",
+  });
+  const env = cleanEnv({ SHOWRUNNER_HOME: cwd, SHOWRUNNER_URL: 'http://127.0.0.1:1', SHOWRUNNER_TOKEN_FILE: 'token' });
+  const options = { cwd, env, extendEnv: false, reject: false };
+  const result = await execa(process.execPath, ['--import', './watch.mjs', CLI, ...words], options);
+  return { ...result, loaded: readFileSync(join(cwd, 'loaded'), 'utf8').split('\n') };
+}
+
+test.for([
+  { words: 'ls --json', status: 4, says: /Cannot reach the server/, unwanted: /\/(zod|yaml|undici|execa|koffi)\// },
+  { words: 'run episode.yaml --json', status: 4, says: /Cannot reach the server/, unwanted: /\/(undici|execa)\// },
+  { words: 'validate bad.yaml --json', status: 2, says: /bad.yaml:1/, unwanted: /\/(undici|execa|koffi)\// },
+])('$words exits with $status, prints no result, and loads nothing of the workers', async (given) => {
+  const { exitCode, stdout, stderr, loaded } = await showrunner(given.words.split(' '));
+  expect([exitCode, stdout]).toEqual([given.status, '']);
+  expect(stderr).toMatch(given.says);
+  expect(loaded.filter((url) => url.endsWith('/dist/cli/main.js'))).toHaveLength(1);
+  expect(loaded.filter((url) => SERVER_SIDE.test(url) || given.unwanted.test(url))).toEqual([]);
+});
+
+test('a mistyped option exits with 2, and points to the examples', async () => {
+  const { exitCode, stderr } = await showrunner(['ls', '--jsno']);
+  expect([exitCode, stderr]).toEqual([2, expect.stringMatching(/Did you mean --json[^]*--help/)]);
+});
