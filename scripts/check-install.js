@@ -55,7 +55,8 @@ function check(name) {
 
   const what = from === 'git' ? `git+file://${source}` : tarball(env);
   if (scope === 'local') here('npm', 'init', '-y');
-  here('npm', 'install', ...(scope === 'global' ? ['-g', '--prefix', prefix] : []), '--no-audit', '--no-fund', what);
+  const where = scope === 'global' ? ['-g', '--prefix', prefix, ...(from === 'git' ? ['--install-links'] : [])] : [];
+  here('npm', 'install', ...where, '--no-audit', '--no-fund', what);
   const { files } = JSON.parse(here('showrunner', 'init', '--json'));
   assert(String(files).includes('.gitignore'), `init wrote no .gitignore, only ${files}`);
   try {
@@ -130,7 +131,7 @@ function networkSettings() {
 function asUser([program = '', ...args], cwd, env = {}) {
   try {
     const all = { ...baseEnv, PATH: process.env.PATH, ...env };
-    return execFileSync(program, args, { cwd, env: all, ...user, encoding: 'utf8', stdio: 'pipe', timeout: 600_000 });
+    return execFileSync(program, args, { cwd, env: all, ...user, encoding: 'utf8', stdio: 'pipe', timeout: 1_200_000 });
   } catch (error) {
     const { message, stdout = '' } = /** @type {Error & { stdout?: string }} */ (error);
     throw new Error(`In ${cwd}: ${message}\n${stdout}`);

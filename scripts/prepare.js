@@ -1,7 +1,7 @@
 // npm runs this before it packs, and when it installs from git. It makes all of dist/ anew, so nothing stale is packed.
 import { execFileSync, execSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
 /** What npm leaves out of a tarball, or renames as it unpacks one. `init` puts these back. */
@@ -10,6 +10,12 @@ const TSC = join('node_modules', 'typescript', 'bin', 'tsc');
 
 process.chdir(join(import.meta.dirname, '..'));
 
+// npm would report success, and leave nothing but a link to this temporary clone, which it then deletes.
+const { npm_config_global: isGlobal, npm_config_install_links: copies } = process.env;
+if (isGlobal === 'true' && copies !== 'true' && basename(process.cwd()).startsWith('git-clone')) {
+  console.error('To install from git with -g, npm needs one more flag: npm install -g --install-links URL');
+  process.exit(1);
+}
 if (!existsSync(TSC)) {
   // The flags of the npm command that started this script are in the environment, and would apply here too.
   const undo = '--global=false --location=project --dry-run=false --include=dev --prefix .';
