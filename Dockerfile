@@ -14,6 +14,7 @@ WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
+COPY --from=build /app/sdk sdk
 # A new named volume takes its owner and mode from this folder.
 RUN install -d -o node -g node -m 700 "$SHOWRUNNER_HOME" && ln -s /app/dist/cli/main.js /usr/local/bin/showrunner
 USER node

@@ -53,9 +53,12 @@ function check(name) {
   asUser(['mkdir', '-p', project], scratch);
   assert(here('node', '--version').startsWith(`v${version}.`), `Node is not ${version}`);
 
-  const what = from === 'git' ? `git+file://${source}` : tarball(env);
+  let what = from === 'git' ? `git+file://${source}` : tarball(env);
+  // prepare.js says why this takes two steps.
+  if (from === 'git' && scope === 'global')
+    what = join(dir, asUser(['npm', 'pack', '--silent', what], dir, env).trim());
   if (scope === 'local') here('npm', 'init', '-y');
-  const where = scope === 'global' ? ['-g', '--prefix', prefix, ...(from === 'git' ? ['--install-links'] : [])] : [];
+  const where = scope === 'global' ? ['-g', '--prefix', prefix] : [];
   here('npm', 'install', ...where, '--no-audit', '--no-fund', what);
   const { files } = JSON.parse(here('showrunner', 'init', '--json'));
   assert(String(files).includes('.gitignore'), `init wrote no .gitignore, only ${files}`);
@@ -134,6 +137,6 @@ function asUser([program = '', ...args], cwd, env = {}) {
     return execFileSync(program, args, { cwd, env: all, ...user, encoding: 'utf8', stdio: 'pipe', timeout: 1_200_000 });
   } catch (error) {
     const { message, stdout = '' } = /** @type {Error & { stdout?: string }} */ (error);
-    throw new Error(`In ${cwd}: ${message}\n${stdout}`);
+    throw new Error(`In ${cwd}: ${message.slice(0, 300)}\n…${message.slice(-3000)}\n${stdout.slice(-3000)}`);
   }
 }

@@ -13,7 +13,7 @@ process.chdir(join(import.meta.dirname, '..'));
 // npm would report success, and leave nothing but a link to this temporary clone, which it then deletes.
 const { npm_config_global: isGlobal, npm_config_install_links: copies } = process.env;
 if (isGlobal === 'true' && copies !== 'true' && basename(process.cwd()).startsWith('git-clone')) {
-  console.error('To install from git with -g, npm needs one more flag: npm install -g --install-links URL');
+  console.error('npm cannot install from git with -g in one step. Use: npm install -g $(npm pack --silent URL)');
   process.exit(1);
 }
 if (!existsSync(TSC)) {
