@@ -28,7 +28,7 @@ function inertProgram() {
 
 test('every verb has a group and examples', () => {
   const { program, paths } = inertProgram();
-  expect(paths.toSorted()).toEqual(Object.keys(EXAMPLES).filter(Boolean).toSorted());
+  expect(new Set(['', ...paths])).toEqual(new Set(Object.keys(EXAMPLES)));
   expect(program.commands.map((command) => command.name())).toEqual(Object.values(GROUPS).flat());
 });
 

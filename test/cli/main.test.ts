@@ -20,8 +20,12 @@ async function showrunner(words) {
   });
   const env = cleanEnv({ SHOWRUNNER_HOME: cwd, SHOWRUNNER_URL: 'http://127.0.0.1:1', SHOWRUNNER_TOKEN_FILE: 'token' });
   const options = { cwd, env, extendEnv: false, reject: false };
-  const result = await execa(process.execPath, ['--import', './watch.mjs', CLI, ...words], options);
-  return { ...result, loaded: readFileSync(join(cwd, 'loaded'), 'utf8').split('\n') };
+  const { exitCode, stdout, stderr } = await execa(
+    process.execPath,
+    ['--import', './watch.mjs', CLI, ...words],
+    options,
+  );
+  return { exitCode, stdout, stderr, loaded: readFileSync(join(cwd, 'loaded'), 'utf8').split('\n') };
 }
 
 test.for([

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { inspect } from 'node:util';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { execa } from 'execa';
@@ -17,10 +18,11 @@ import { vendorTools } from '../support/vendor-tools.js';
 const SECRET = `whsec_${Buffer.alloc(32, 'showrunner').toString('base64')}`;
 const received = [];
 let refusing = false;
-const receiver = createServer(async (request, response) => {
-  const body = Buffer.concat(await request.toArray()).toString();
-  received.push({ headers: request.headers, body, taken: !refusing, ...JSON.parse(body) });
-  response.writeHead(refusing ? 503 : 204).end();
+const receiver = createServer((request, response) => {
+  void text(request).then((body) => {
+    received.push({ headers: request.headers, body, taken: !refusing, ...JSON.parse(body) });
+    response.writeHead(refusing ? 503 : 204).end();
+  });
 });
 let stack: Stack;
 let project: string;
@@ -139,7 +141,9 @@ test('the metrics count queues, busy time, outcomes and cache hits', async () =>
   const heldMs = records.map(({ timeline, endedAt }) => Date.parse(endedAt) - Date.parse(timeline[1].at));
   expect(gain('device_busy_seconds_total{host="rig",device="0"}')).toBeCloseTo((heldMs[0] + heldMs[1]) / 1000, 3);
   expect(gain('episodes_ended_total{state="failed",reason="scene_failed",infrastructure="false"}')).toBe(2);
-  expect([gain('inputs_total{cache="miss"}'), gain('inputs_total{cache="hit"}')]).toEqual([1, 1]);
+  // The host may have fetched the first one's input ahead of its turn.
+  const misses = Number(!records[0].inputs.a.cached);
+  expect([gain('inputs_total{cache="miss"}'), gain('inputs_total{cache="hit"}')]).toEqual([misses, 2 - misses]);
   expect(gain('phase_duration_seconds_count{phase="running"}')).toBe(2);
   expect(gain('queue_wait_seconds_count{pool="default"}')).toBe(2);
   expect(after).toMatchObject({ 'queue_depth{pool="idle",host=""}': 1, 'host_state{host="rig",state="online"}': 1 });
