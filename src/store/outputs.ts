@@ -37,10 +37,15 @@ export class Outputs {
     ]);
   }
 
-  /** Replaces the manifest, unless that is complete: a restarted host may have only some of the files left. */
-  announce(id: string, attempt: number, host: string | null, entries: ManifestEntry[]): void {
+  /**
+   * Replaces the manifest, unless that is complete: a restarted host may have only some of the files left. A lease that
+   * never began shares its attempt with the one that does, so an empty manifest yields to any other, in either order,
+   * unless it `isCorrection` of its sender's own.
+   */
+  announce(id: string, attempt: number, host: string | null, entries: ManifestEntry[], isCorrection = false): void {
     const database = this.#database;
-    if (this.isComplete(id, attempt)) return;
+    const yields = this.isComplete(id, attempt) || (entries.length === 0 && !isCorrection);
+    if (yields && this.manifest(id, attempt)?.count) return;
     database.durably(() => {
       database.run(`DELETE FROM outputs WHERE ${OF_ATTEMPT}`, id, attempt);
       const rows = entries.map(({ path, size, sha256, location, executable }) => [

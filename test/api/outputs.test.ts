@@ -1,6 +1,7 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { announceOutputs } from '../../src/client/outputs.js';
 import { startRig } from '../host/outbox/rig.js';
+import { startStoreServer } from '../support/store-server.js';
 
 test('serves ranges, so that a video can seek', async () => {
   const rig = await startRig({ outputs: ['*'] });
@@ -64,4 +65,18 @@ test('summarises the latest attempt, remembers the pending outputs of all, and r
   expect([server.outputs.hasPending('ep-1'), server.outputs.digests().size]).toEqual([true, 2]);
   server.outputs.remove('ep-1');
   expect([server.outputs.summary('ep-1'), server.outputs.digests().size]).toEqual([{ outputs: [], outputCount: 0 }, 0]);
+});
+
+test('the empty manifest of a lease that never began takes nothing from the real one, before or after it', async () => {
+  const server = await startStoreServer();
+  onTestFinished(server.close);
+  const { outputs } = server;
+  const entry = { path: 'out', size: 1, sha256: 'a'.repeat(64), location: 'pending' as const };
+  outputs.announce('ep-1', 1, 'frozen', []);
+  await outputs.confirm('ep-1', 1);
+  outputs.announce('ep-1', 1, 'rig', [entry]);
+  outputs.announce('ep-1', 1, 'frozen', []);
+  expect(outputs.list('ep-1')).toEqual([entry]);
+  outputs.announce('ep-1', 1, 'rig', [], true);
+  expect(outputs.list('ep-1')).toEqual([]);
 });

@@ -138,12 +138,16 @@ export function outputRoutes(http: Http, deps: OutputRouteDeps): void {
         tags,
         summary: "Announce an attempt's outputs, before their bytes",
         params: attemptParams,
-        body: z.object({ host: z.string().optional(), outputs: z.array(manifestEntry).max(MAX_OUTPUTS) }),
+        body: z.object({
+          host: z.string().optional(),
+          outputs: z.array(manifestEntry).max(MAX_OUTPUTS),
+          isCorrection: z.boolean().optional(),
+        }),
       },
     },
     ({ params: { id, attempt }, body }, reply) => {
       const { host } = findExactly(episodes, id);
-      outputs.announce(id, attempt, body.host ?? host, body.outputs);
+      outputs.announce(id, attempt, body.host ?? host, body.outputs, body.isCorrection);
       return reply.code(204).send();
     },
   );

@@ -188,7 +188,12 @@ export class Delivery implements Shipment {
           executable,
           location: keep ? ('host' as const) : ('pending' as const),
         }));
-        await announceOutputs(transport, parcel, { host: config.id, outputs }, { signal });
+        await announceOutputs(
+          transport,
+          parcel,
+          { host: config.id, outputs, isCorrection: this.#hasRecollected },
+          { signal },
+        );
         this.#isAnnounced = true;
       }
       await uploadBlobs(transport, files.filter(({ keep }) => !keep).map(sourceOf), {
