@@ -100,8 +100,9 @@ async function hits(dir, world) {
   }));
   const folder = { sha256: keep(encodeListing(entries)).sha256, kind: 'folder', name: 'project' };
   // Only hits on the folder are timed, so its first fetch may come from memory.
-  const fetch = async (/** @type {string} */ address) => new Response(Buffer.from(blobs.get(address.slice(-64)) ?? []));
-  const transport = new Transport({ url: '', fetch });
+  const fetch = async (/** @type {string | URL | Request} */ address) =>
+    new Response(Buffer.from(blobs.get(new Request(address).url.slice(-64)) ?? []));
+  const transport = new Transport({ url: 'http://store.invalid', fetch });
   const inputs = await Inputs.open({
     dir,
     config: hostConfigSchema.parse({}),

@@ -15,12 +15,10 @@ export async function deleteHistory(client: Client, workflowId: string, closed: 
   const latest = await untilClosed(client, workflowId, closed);
   if (!latest) return;
   const runIds = new Set([latest.runId]);
-  // A reset leaves earlier runs. Those go first, so that a failure halfway leaves the one by which they are found.
-  if (latest.raw.workflowExecutionInfo?.firstRunId !== latest.runId) {
-    await ask(client, async () => {
-      for await (const { runId } of client.workflow.list({ query: `WorkflowId = '${workflowId}'` })) runIds.add(runId);
-    });
-  }
+  // Resets and reruns leave earlier runs. Those go first, so that a failure halfway leaves one to be found.
+  await ask(client, async () => {
+    for await (const { runId } of client.workflow.list({ query: `WorkflowId = '${workflowId}'` })) runIds.add(runId);
+  });
   const { namespace } = client.options;
   for (const runId of [...runIds].toReversed()) {
     await ask(client, () =>
