@@ -24,7 +24,7 @@ interface Waiter {
 
 /** A host with no device at all to spare hands a lease back almost at once: another host may be idle. */
 const BRIEF_PATIENCE_MS = 250;
-const MAX_PATIENCE_MS = 60_000;
+const LONG_PATIENCE_MS = 60_000;
 /** How long the devices that a big episode gathered are kept for it, while its lease goes round the queue. */
 const RETURN_MS = 2000;
 
@@ -69,7 +69,9 @@ export class Allocator {
     const claim = this.#waiters.length === 0 || needs.devices === 0 ? this.#tryClaim(needs, episode) : undefined;
     if (claim || needs.devices === 0 || signal.aborted) return Promise.resolve(claim);
     const gathers = this.wants(needs);
-    const patienceMs = gathers ? Math.min(MAX_PATIENCE_MS, BRIEF_PATIENCE_MS * 4 ** declines) : BRIEF_PATIENCE_MS;
+    // Every decline lengthens the workflow's history, which Temporal limits, so a wait of days must slow down.
+    const longestMs = Math.max(LONG_PATIENCE_MS, declines * 1000);
+    const patienceMs = gathers ? Math.min(longestMs, BRIEF_PATIENCE_MS * 4 ** declines) : BRIEF_PATIENCE_MS;
     return new Promise((resolve) => {
       const giveUp = (): void => {
         waiter.settle();

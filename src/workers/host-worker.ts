@@ -137,7 +137,8 @@ async function start(
     activities: { ...stepActivities(host.leases), ...presence.activities },
     // The lease decides what may run; a step must never wait for a slot, least of all a cleanup.
     maxConcurrentActivityTaskExecutions: 10_000,
-    maxConcurrentActivityTaskPolls: 4,
+    // Each open poll of a frozen host swallows a step.
+    maxConcurrentActivityTaskPolls: 2,
     maxHeartbeatThrottleInterval: '2s',
     shutdownGraceTime: '1s',
   });
