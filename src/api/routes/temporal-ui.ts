@@ -10,8 +10,8 @@ import { TEMPORAL_UI_PATH } from '../../domain/session.js';
 import type { Http } from '../http.js';
 
 const PASSED_ON = ['accept', 'content-type', 'content-length', 'x-csrf-token', 'sec-fetch-site', 'caller-type'];
-const PASSED_BACK = ['content-type', 'content-security-policy', 'last-modified', 'location', 'set-cookie'];
-const HEADERS = { 'x-frame-options': 'SAMEORIGIN', 'x-content-type-options': 'nosniff', 'cache-control': 'private' };
+const PASSED_BACK = ['content-type', 'content-security-policy', 'location', 'set-cookie'];
+const HEADERS = { 'x-frame-options': 'SAMEORIGIN', 'x-content-type-options': 'nosniff' };
 /** Its policy is a meta tag, which does not cover a script before it. */
 const KEY_SCRIPT = '<script src="/assets/temporal-key.js"></script>';
 
@@ -43,6 +43,8 @@ function proxyTo(ui: string | null) {
     }
     const answer = await forward(base, request, reply);
     void reply.code(answer.statusCode ?? 502).headers({ ...pick(answer.headers, PASSED_BACK), ...HEADERS });
+    const isImmutable = answer.statusCode === 200 && request.url.startsWith(`${TEMPORAL_UI_PATH}/_app/immutable/`);
+    void reply.header('cache-control', isImmutable ? 'private, max-age=31536000' : 'no-store');
     if (!answer.headers['content-type']?.startsWith('text/html')) return reply.send(answer);
     return reply.send((await text(answer)).replace(/<head[^>]*>/i, `$&${KEY_SCRIPT}`));
   };

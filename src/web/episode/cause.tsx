@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import type { Culprit, EpisodeRecord } from '../../domain/record.js';
+import { gistOf, Message } from '../parts/message.js';
 import { Notice } from '../parts/notices.js';
 import { toneOf } from '../parts/state.js';
-import { Excerpt } from '../terminal/lines.js';
 
 /** What a reader must know before anything else: why it failed, waits or stopped, and any warning. */
 export function Cause({ record }: { record: EpisodeRecord }): JSX.Element {
@@ -11,11 +11,8 @@ export function Cause({ record }: { record: EpisodeRecord }): JSX.Element {
     <>
       {message && ['failed', 'stopped', 'queued'].includes(state) && (
         <Notice tone={toneOf(state)}>
-          <p class="cause">
-            {reason && <span class="tag">{reason}</span>} {message}
-          </p>
+          <Message reason={reason} text={message} />
           {culprit && <p class="muted">{describe(culprit)}</p>}
-          {culprit?.logTail && <Excerpt text={culprit.logTail} />}
         </Notice>
       )}
       {release?.verified === false && !late?.release.verified && (
@@ -25,17 +22,18 @@ export function Cause({ record }: { record: EpisodeRecord }): JSX.Element {
       )}
       {late && (
         <Notice tone="warn">
-          After the verdict, the host reported <span class="tag">{late.reason}</span> {late.message}
+          After the verdict, the host reported <span class="tag">{late.reason}</span> {gistOf(late.message)}
         </Notice>
       )}
       {earlierAttempts.map((earlier, at) => (
         <Notice key={at} tone="warn">
-          Attempt {at + 1} on {earlier.host ?? 'no host'}: <span class="tag">{earlier.reason}</span> {earlier.message}
+          Attempt {at + 1} on {earlier.host ?? 'no host'}: <span class="tag">{earlier.reason}</span>{' '}
+          {gistOf(earlier.message)}
         </Notice>
       ))}
       {warnings.map((warning) => (
         <Notice key={warning} tone="warn">
-          {warning}
+          <Message reason={null} text={warning} />
         </Notice>
       ))}
     </>

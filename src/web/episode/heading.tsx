@@ -11,6 +11,8 @@ import { mayAct } from '../session.js';
 
 export function Heading({ record }: { record: EpisodeRecord }): JSX.Element {
   const { id, name, state, spec, temporalUrl } = record;
+  // Without its sweep it would have no points to run.
+  const isWarmWorker = 'sweep' in spec;
   const rerun = async (): Promise<void> => navigate(route`/episodes/${(await episodes.submit(spec)).id}`);
   return (
     <div class="heading">
@@ -22,7 +24,7 @@ export function Heading({ record }: { record: EpisodeRecord }): JSX.Element {
       {mayAct() && (
         <div class="actions">
           <TemporalLink url={temporalUrl} />
-          <Action label="Rerun" run={rerun} />
+          {!isWarmWorker && <Action label="Rerun" run={rerun} />}
           {!isEnded(state) && (
             <Action
               label="Stop"

@@ -8,6 +8,11 @@ import { transport } from '../api.js';
 import { useLive } from '../live.js';
 import { Notice } from '../parts/notices.js';
 
+interface Range {
+  low: number;
+  high: number;
+}
+
 export function Plots({ record: { id, state }, attempt }: { record: EpisodeRecord; attempt: number }): JSX.Element {
   const { data = [], problem } = useLive(
     `series/${id}/${attempt}`,
@@ -27,7 +32,8 @@ export function Plots({ record: { id, state }, attempt }: { record: EpisodeRecor
 /** The drawing is stretched to fit, so its text is outside it. */
 function Plot({ series: { name, points } }: { series: Series }): JSX.Element {
   const [pointedAt, setPointedAt] = useState<number>();
-  const [x, y] = [scaleOf(points.map(([step]) => step)), scaleOf(points.map(([, value]) => value))];
+  const x = scaleOf(rangeOf(points.map(([step]) => step)));
+  const y = scaleOf(rounded(rangeOf(points.map(([, value]) => value))));
   const distance = ([step]: [number, number]): number => Math.abs(x.place(step) - (pointedAt ?? 0));
   const [step = 0, value = 0] =
     (pointedAt === undefined ? points.at(-1) : points.toSorted((a, b) => distance(a) - distance(b))[0]) ?? [];
@@ -70,8 +76,18 @@ function Plot({ series: { name, points } }: { series: Series }): JSX.Element {
   );
 }
 
-function scaleOf(values: number[]): { low: number; high: number; place: (value: number) => number } {
-  const [low, high] = [Math.min(...values), Math.max(...values)];
+function rangeOf(values: number[]): Range {
+  return { low: Math.min(...values), high: Math.max(...values) };
+}
+
+/** Outwards, to numbers that are easy to read. */
+function rounded({ low, high }: Range): Range {
+  const step = 10 ** Math.floor(Math.log10((high - low) / 2));
+  const wider = { low: Math.floor(low / step) * step, high: Math.ceil(high / step) * step };
+  return Number.isFinite(wider.high - wider.low) ? wider : { low, high };
+}
+
+function scaleOf({ low, high }: Range): Range & { place: (value: number) => number } {
   // Halved, so that the range of a simulation that blew up does not overflow.
   return { low, high, place: (value) => (low === high ? 50 : 100 * ((value / 2 - low / 2) / (high / 2 - low / 2))) };
 }

@@ -3,6 +3,7 @@ import type { DeviceRelease, EpisodeRecord } from '../../domain/record.js';
 import { isEnded } from '../../domain/states.js';
 import { formatBytes } from '../../domain/units.js';
 import { Card, Facts } from '../parts/layout.js';
+import { dateText } from '../parts/time.js';
 
 export function Release({ record }: { record: EpisodeRecord }): JSX.Element {
   const receipt = record.late?.release ?? record.release;
@@ -22,11 +23,14 @@ export function Release({ record }: { record: EpisodeRecord }): JSX.Element {
     <Card title="Release receipt" aside={verdict}>
       <Facts
         facts={[
-          ['Proof', <code>{method}</code>],
-          ['Processes', `${verified ? 'None left; ' : ''}${killed} had to be ended`],
+          ['Proof', method],
+          [
+            'Processes',
+            [verified && 'None left', killed > 0 && `${killed} had to be ended`].filter(Boolean).join('; ') || null,
+          ],
           ...devices.map((device): [string, string] => [`Device ${device.index}`, describe(device)]),
           ['Problems', problems.length > 0 && problems.join(' ')],
-          ['Checked', new Date(at).toLocaleString()],
+          ['Checked', dateText(at)],
         ]}
       />
     </Card>

@@ -4,7 +4,7 @@ import type { EpisodeRecord } from '../../domain/record.js';
 import { figure } from '../../domain/report/format.js';
 import { formatBytes } from '../../domain/units.js';
 import { Card, Facts, Params } from '../parts/layout.js';
-import { Elapsed } from '../parts/time.js';
+import { dateText, Elapsed } from '../parts/time.js';
 
 export function Summary({ record }: { record: EpisodeRecord }): JSX.Element {
   const { result, trials, host, hardware, params, sweep, submitter, createdAt, endedAt, profile } = record;
@@ -18,7 +18,11 @@ export function Summary({ record }: { record: EpisodeRecord }): JSX.Element {
       </span>
     </div>
   ));
-  const devices = hardware.map(({ index, model }) => <div key={index}>{`${index} · ${model}`}</div>);
+  const devices = hardware.map(({ index, model }) => (
+    <div key={index}>
+      {model} <span class="muted">at index {index}</span>
+    </div>
+  ));
   return (
     <>
       {(metrics.length > 0 || trials || result?.message) && (
@@ -36,7 +40,7 @@ export function Summary({ record }: { record: EpisodeRecord }): JSX.Element {
             ['Host', host && <a href={`/episodes?host=${encodeURIComponent(host)}`}>{host}</a>],
             ['Devices', devices.length > 0 && devices],
             ['Inputs', inputs.length > 0 && inputs],
-            ['Submitted', `${new Date(createdAt).toLocaleString()}${submitter ? ` by ${submitter}` : ''}`],
+            ['Submitted', `${dateText(createdAt)}${submitter ? ` by ${submitter}` : ''}`],
             [endedAt ? 'Took' : 'So far', <Elapsed from={createdAt} to={endedAt} />],
             ['Profile', profile && <code title={profile}>{profile.slice(0, 12)}</code>],
           ]}

@@ -3,7 +3,7 @@ import type { EpisodeRecord } from '../../domain/record.js';
 import { isEnded } from '../../domain/states.js';
 import { now } from '../api.js';
 import { toneOf } from '../parts/state.js';
-import { Elapsed } from '../parts/time.js';
+import { dateText, Elapsed } from '../parts/time.js';
 import { useShared } from '../shared.js';
 
 /** Each phase has room for its name, and the rest is shared by duration. */
@@ -23,7 +23,7 @@ export function Timeline({ record }: { record: EpisodeRecord }): JSX.Element {
           key={index}
           class={`${index === failedAt ? 'bad' : toneOf(state)} is-${state}`}
           style={{ flexGrow: Math.max(1, ms) }}
-          title={`From ${new Date(at).toLocaleString()}`}
+          title={`From ${dateText(at)}`}
         >
           <span class="bar">
             <span style={{ width: `${100 * (until ? 1 : (progress ?? 1))}%` }} />

@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { route } from '../../client/transport.js';
 import type { EpisodeRecord } from '../../domain/record.js';
 import { Params } from '../parts/layout.js';
+import { gistOf } from '../parts/message.js';
 import { Meter, State } from '../parts/state.js';
 import { Ago, Elapsed } from '../parts/time.js';
 import { withQuery } from '../router.js';
@@ -60,17 +61,25 @@ function Row({ record }: { record: EpisodeRecord }): JSX.Element {
   );
 }
 
-function Details({ record: { state, reason, message, progress, params } }: { record: EpisodeRecord }): JSX.Element {
+function Details({
+  record: { state, reason, message, progress, params, result },
+}: {
+  record: EpisodeRecord;
+}): JSX.Element {
   if (state === 'failed' || state === 'queued') {
     return (
       <>
-        {reason && <span class="tag">{reason}</span>} <span class="muted">{message}</span>
+        {reason && <span class="tag">{reason}</span>}{' '}
+        <span class="muted" title={message ?? undefined}>
+          {gistOf(message)}
+        </span>
       </>
     );
   }
   return (
     <>
-      {progress !== null && <Meter value={progress} label="Progress" />} <Params params={params} />
+      {progress !== null && <Meter value={progress} label="Progress" />}{' '}
+      {result?.metrics?.success === false && <span class="tag">success=false</span>} <Params params={params} />
     </>
   );
 }

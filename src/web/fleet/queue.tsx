@@ -4,6 +4,7 @@ import { route } from '../../client/transport.js';
 import type { EpisodeRecord } from '../../domain/record.js';
 import type { Priority } from '../../domain/spec.js';
 import { Card } from '../parts/layout.js';
+import { gistOf } from '../parts/message.js';
 import { Empty } from '../parts/notices.js';
 import { State } from '../parts/state.js';
 import { Ago, Elapsed } from '../parts/time.js';
@@ -35,11 +36,14 @@ export function Recent({ records }: { records: EpisodeRecord[] }): JSX.Element {
     <Card title="Latest verdicts" aside={records.length > 0 && <a href="/episodes">All episodes</a>}>
       {records.length === 0 && <Empty title="No episode has ended yet" />}
       <ul class="rows">
-        {records.map((record) => (
-          <Row key={record.id} record={record} why={record.state === 'failed' ? record.message : null}>
-            <Ago at={record.endedAt ?? record.createdAt} /> <State state={record.state} />
-          </Row>
-        ))}
+        {records
+          .toSorted((a, b) => (b.endedAt ?? '').localeCompare(a.endedAt ?? ''))
+          .slice(0, 6)
+          .map((record) => (
+            <Row key={record.id} record={record} why={record.state === 'failed' ? record.message : null}>
+              <Ago at={record.endedAt ?? record.createdAt} /> <State state={record.state} />
+            </Row>
+          ))}
       </ul>
     </Card>
   );
@@ -55,7 +59,7 @@ function Row(props: { record: EpisodeRecord; why: string | null; children: Compo
         </a>
         <span class="muted trailing">{children}</span>
       </div>
-      {why && <p class="muted few-lines">{why}</p>}
+      {why && <p class="muted few-lines">{gistOf(why)}</p>}
     </li>
   );
 }

@@ -51,7 +51,7 @@ async function loadFleet(options: CallOptions) {
     hosts.list(options),
     episodes.list({ state: LIVE_STATES.filter((state) => state !== 'queued'), limit: 500 }, options),
     episodes.list({ state: ['queued'], limit: 100 }, options),
-    episodes.list({ state: [...END_STATES], limit: 6 }, options),
+    episodes.list({ state: [...END_STATES], limit: 24 }, options),
   ]);
   return { fleet, active, queued, ended };
 }

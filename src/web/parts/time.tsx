@@ -21,6 +21,10 @@ export function Ago({ at }: { at: string }): JSX.Element {
   );
 }
 
+export function dateText(at: string): string {
+  return new Date(at).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
+}
+
 function Counting({ from }: { from: string }): JSX.Element {
   const seconds = Math.floor((useShared(now) - Date.parse(from)) / 1000);
   return <>{seconds < 1 ? '0s' : formatDuration(seconds * 1000)}</>;

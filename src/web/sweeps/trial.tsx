@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import { listOutputs } from '../../client/outputs.js';
 import { route, type CallOptions } from '../../client/transport.js';
 import type { TrialRow } from '../../domain/report/trial-row.js';
@@ -8,6 +9,7 @@ import { Media, mediaOf } from '../episode/media.js';
 import { metricText } from '../episode/summary.js';
 import { useLive } from '../live.js';
 import { Card, Facts, Params } from '../parts/layout.js';
+import { Message } from '../parts/message.js';
 import { Loaded, Notice } from '../parts/notices.js';
 import { useQuery, withQuery } from '../router.js';
 import { Terminal } from '../terminal/terminal.js';
@@ -52,6 +54,8 @@ async function loadTrial(sweepId: string, key: string, options: CallOptions) {
 function Trial({ row, media }: NonNullable<Awaited<ReturnType<typeof loadTrial>>>): JSX.Element {
   const { point, index, episode, error, message, params, metrics, host, durationMs, log } = row;
   const verdict = verdictOf(row);
+  const facts = useRef<HTMLDivElement>(null);
+  useEffect(() => void facts.current?.scrollIntoView({ block: 'nearest' }), [point, index]);
   const title = (
     <>
       Point {point}
@@ -68,10 +72,10 @@ function Trial({ row, media }: NonNullable<Awaited<ReturnType<typeof loadTrial>>
     <Card title={title} aside={links}>
       {(error ?? message) && (
         <Notice tone={VERDICT_TONES[verdict]}>
-          {error && <span class="tag">{error}</span>} {message}
+          <Message reason={error} text={message} />
         </Notice>
       )}
-      <div class="trial">
+      <div class="trial" ref={facts}>
         <Facts
           facts={[
             ['Parameters', <Params params={params} />],

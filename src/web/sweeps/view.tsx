@@ -9,6 +9,7 @@ import { TemporalLink } from '../episode/heading.js';
 import { useLive } from '../live.js';
 import { Action } from '../parts/action.js';
 import { Figure } from '../parts/layout.js';
+import { Message } from '../parts/message.js';
 import { Loaded, Notice } from '../parts/notices.js';
 import { Meter, State, toneOf } from '../parts/state.js';
 import { Elapsed } from '../parts/time.js';
@@ -27,7 +28,11 @@ export function SweepView({ id }: { id: string }): JSX.Element {
       {(sweep) => (
         <>
           <Heading sweep={sweep} />
-          {sweep.message && sweep.state !== 'succeeded' && <Notice tone={toneOf(sweep.state)}>{sweep.message}</Notice>}
+          {sweep.message && sweep.state !== 'succeeded' && (
+            <Notice tone={toneOf(sweep.state)}>
+              <Message reason={sweep.reason} text={sweep.message} />
+            </Notice>
+          )}
           <Totals sweep={sweep} />
           <div class="columns">
             <div class="stack">

@@ -4,6 +4,7 @@ import { counted } from '../../domain/report/format.js';
 import type { SweepRecord } from '../../domain/sweep-record.js';
 import { Card, Facts, Params } from '../parts/layout.js';
 import { State } from '../parts/state.js';
+import { dateText } from '../parts/time.js';
 
 const SHOWN = 10;
 
@@ -24,7 +25,7 @@ export function Workers({ sweep }: { sweep: SweepRecord }): JSX.Element {
             ['Varied', axes.length > 0 && <Params params={Object.fromEntries(axes)} />],
             ['Defaults', fixed.length > 0 && <Params params={Object.fromEntries(fixed)} />],
             ['Reuse', reuse],
-            ['Submitted', `${new Date(createdAt).toLocaleString()}${submitter ? ` by ${submitter}` : ''}`],
+            ['Submitted', `${dateText(createdAt)}${submitter ? ` by ${submitter}` : ''}`],
           ]}
         />
       </Card>

@@ -21,7 +21,7 @@ export function Excerpt({ text }: { text: string }): JSX.Element {
   const lines = useMemo(() => {
     const screen = new Screen();
     screen.write(text.trimEnd());
-    return drawLines(screen).slice(-8);
+    return drawLines(screen).slice(-6);
   }, [text]);
   return <div class="terminal excerpt">{lines}</div>;
 }

@@ -1,0 +1,153 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { SweepsClient } from '../../src/client/sweeps.js';
+import { makeFolder, removeFolder, scratch } from '../support/scratch.js';
+import { vendorTools } from '../support/vendor-tools.js';
+import { recordVideo } from './browser.js';
+import { press, see, useRig } from './rig.js';
+
+const rig = useRig();
+const MARKUP = '<img src=x onerror="document.title=1">';
+const dir = makeFolder();
+const tools = vendorTools({ dir });
+
+let up;
+
+beforeAll(async () => {
+  const config = join(dir, 'host.json');
+  writeFileSync(config, JSON.stringify({ id: 'rig', minFreeDisk: '1MB', releaseTimeout: '1s' }));
+  up = await rig.stack?.cliJson(['up', '--config', config], { env: { ...rig.stack.env, PATH: tools.path } });
+});
+afterAll(async () => {
+  await rig.stack?.cli(['down']);
+  removeFolder(dir);
+});
+
+test('signs in by the link from "up", and says when there is nothing', async () => {
+  const page = await rig.newTab();
+  await page.goto(up.signInUrl);
+  await see(page, 'Nothing is waiting');
+  await page.getByRole('link', { name: 'Episodes' }).click();
+  await see(page, 'No episodes yet');
+  await page.goto('/episodes/ep-none');
+  await see(page, 'There is no episode ep-none.');
+});
+
+test("shows a spec's mistakes at their lines, then runs it with a live log, stops it and reruns it", async () => {
+  const page = await rig.signIn({ path: '/submit' });
+  await page.getByLabel('Spec').fill('name: typed\ndevices: many\nscene:\n  command: "true"\n');
+  await page.keyboard.press('Control+Enter');
+  await see(page.locator('.editor li').nth(1), 'Expected a count');
+
+  const gate = join(scratch(), 'gate');
+  const command = String.raw`printf '\033[31mred\033[0m\n 10%%'; until [ -e ${gate} ]; do sleep 0.05; done
+    printf '\r100%%\n'; echo '{"step": 3, "metrics": {"reward": 0.25}}' >> $EPISODE_EVENTS; sleep 600`;
+  await page.getByLabel('Spec').fill(JSON.stringify({ name: 'typed', scene: { command } }));
+  await press(page, 'Submit');
+  const log = page.getByRole('log');
+  await see(log, '10%');
+  expect(await log.getByText('red').evaluate((span) => getComputedStyle(span).color)).toBe('rgb(242, 119, 125)');
+  writeFileSync(gate, '');
+  await expect.poll(() => log.locator('div').allTextContents()).toEqual(['red', '100%']);
+  await see(page.getByRole('figure').filter({ hasText: 'reward' }), 'at 3');
+
+  const first = page.url();
+  await page.getByRole('link', { name: 'Fleet' }).click();
+  await page.locator('.is-leased').getByRole('link', { name: 'typed' }).click();
+  await press(page, 'Stop');
+  await press(page.getByRole('dialog'), 'Stop');
+  await see(page, /^verified$/);
+  await press(page, 'Rerun');
+  await page.waitForURL((url) => url.href !== first);
+  const again = page.url().split('/').at(-1);
+  expect((await rig.stack.episodes.stop(again)).spec.scene.command).toBe(command);
+  await rig.stack.episodes.wait(again);
+});
+
+test("puts a failure's cause first, keeps text as text, seeks in a video, and runs no output's script", async () => {
+  const page = await rig.signIn({ path: '/episodes' });
+  const script = '<script>localStorage.ran = 1; document.documentElement.id = "ran"</script>';
+  const made = scratch({
+    'run.webm': await recordVideo(page, 600),
+    'page.html': `<p>report</p>${script}`,
+    'plot.svg': `<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30">${script}</svg>`,
+  });
+  const command = `cp ${made}/* .; echo "$SAID"; exit 3`;
+  const { id } = await rig.stack.run({ name: MARKUP, env: { SAID: MARKUP }, scene: { command }, outputs: ['*'] });
+
+  await page.keyboard.press('/');
+  await page.keyboard.type('onerror');
+  await expect.poll(() => page.locator('.row-link').allTextContents()).toEqual([MARKUP]);
+  await page.reload();
+  await see(page, MARKUP);
+  await page.keyboard.press('j');
+  await page.keyboard.press('Enter');
+  await see(page.getByRole('alert'), 'exit code 3');
+  await see(page.getByRole('log'), MARKUP);
+  expect(await page.getByRole('heading', { level: 1 }).textContent()).toBe(MARKUP);
+  expect(await page.locator('img[src=x]').count()).toBe(0);
+
+  const video = page.locator('video');
+  await expect.poll(() => video.evaluate(({ seekable }) => seekable.length && seekable.end(0))).toBeGreaterThan(0.3);
+  const seek = (element) =>
+    new Promise((done) => Object.assign(element, { onseeked: () => done(element.currentTime), currentTime: 0.25 }));
+  expect(await video.evaluate(seek)).toBeCloseTo(0.25);
+  await expect.poll(() => page.getByAltText('plot.svg').evaluate(({ naturalWidth }) => naturalWidth)).toBe(40);
+  await page.getByRole('link', { name: 'Spec' }).click();
+  await see(page, 'exit 3');
+
+  for (const path of ['page.html', 'plot.svg']) {
+    expect((await page.goto(`/v1/episodes/${id}/outputs/${path}`)).status()).toBe(200);
+    expect(await page.locator('#ran').count()).toBe(0);
+  }
+});
+
+test('drains a host, explains the queue, and reconciles a quarantine', async () => {
+  const page = await rig.signIn();
+  await press(page, 'Drain');
+  await see(page, 'rig is draining');
+  const command = `echo "$EPISODE_DEVICES 4194000 C 5000 ghost" >> ${tools.state}/stuck`;
+  const id = await rig.stack.submit({ name: 'leaky', scene: { command } });
+  await see(page.getByRole('listitem').filter({ hasText: 'leaky' }), 'draining');
+  await press(page, 'Resume');
+  await see(page.locator('.is-quarantined').filter({ hasText: id }), 'ghost');
+  tools.clear();
+  await press(page, 'Reconcile');
+  await expect.poll(() => page.locator('.is-free').count()).toBe(2);
+});
+
+test("leads from a sweep's rates to a failure's log, compares two, and fits a phone", async () => {
+  const sweeps = new SweepsClient(rig.stack.transport);
+  const command = `echo "rolled $EPISODE_PARAM_SEED"; [ $EPISODE_PARAM_SEED -lt $EPISODE_PARAM_REACH ] && ok=true || ok=false
+    echo '{"outcome": "succeeded", "metrics": {"success": '$ok'}}' > $EPISODE_RESULT`;
+  const sweep = { matrix: { seed: [0, 1, 2] }, reuse: 'models' };
+  const run = async (reach) =>
+    sweeps.wait((await sweeps.submit({ name: `reach-${reach}`, params: { reach }, scene: { command }, sweep })).id);
+  const [a, b] = await Promise.all([run(2), run(3)]);
+
+  const page = await rig.signIn({ path: '/sweeps', viewport: { width: 360, height: 700 } });
+  await page.getByRole('link', { name: 'reach-2' }).click();
+  await see(page, '20.8% to 93.9%');
+  await see(page.getByRole('row', { name: /^2 / }), '0.0%');
+  await page.getByRole('link', { name: 'success: seed=1' }).press('ArrowRight');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => page.getByRole('log').locator('div').allTextContents()).toEqual(['rolled 2']);
+  await page.getByRole('link', { name: 'Compare' }).click();
+  await page.getByLabel('Sweep B').selectOption(b.id);
+  await see(page, 'Only B succeeded (1)');
+  await page.getByRole('link', { name: "A's failure" }).click();
+  await page.waitForURL(`/sweeps/${a.id}?trial=2.0`);
+
+  for (const path of [
+    '/',
+    '/episodes',
+    `/episodes/${a.workers[0].episode}`,
+    `/sweeps/${a.id}`,
+    `/compare?a=${a.id}&b=${b.id}`,
+  ]) {
+    await page.goto(path);
+    await page.locator('.card').first().waitFor();
+    expect(await page.evaluate(() => document.documentElement.scrollWidth), path).toBeLessThanOrEqual(360);
+  }
+});
