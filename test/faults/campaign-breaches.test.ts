@@ -63,7 +63,7 @@ describe.skipIf(process.platform !== 'linux')('the checker, on Linux', () => {
     const processes = lab.witness.all.filter(({ episode }) => ids.includes(episode));
     const orders = ids.map((episode) => ({ verb: 'stop' as const, episode, at: 0 }));
     const rest = { ...(await awaitRest(lab, 0)), hosts: [], troubles: [] };
-    return check({ bounds, processes, faults, orders, uploads: [], episodes, hostReports: [], rest });
+    return check({ bounds, processes, faults, orders, uploads: [], episodes, sweeps: [], hostReports: [], rest });
   }
 
   const breach = (promise: string, text: string) => ({ promise, what: expect.stringContaining(text) });

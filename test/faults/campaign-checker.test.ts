@@ -50,6 +50,7 @@ function judge({ scene = {}, record = {}, episode = {}, others = [], rest = {}, 
     orders: [],
     uploads: [],
     hostReports: [],
+    sweeps: [],
     ...more,
   };
   return check(evidence).map(({ promise, what }) => `${promise}: ${what}`);
@@ -62,6 +63,12 @@ const retried = (release) => ({
   ...lost,
   attempt: 2,
   earlierAttempts: [{ host: 'rig', reason: 'host_lost', release }],
+});
+const row = (fields = {}) => ({ params: { point: '0' }, error: null, metrics: { author: '1' }, ...fields });
+const swept = (trials, sweep = {}) => ({
+  scene: { point: '0' },
+  record: { sweep: 'sw' },
+  sweeps: [{ id: 'sw', points: 1, trials, record: { state: 'succeeded', endedAt: iso(320), ...sweep } }],
 });
 const late = { release: receipt(400), result: { metrics: { author: '1' } } };
 
@@ -85,6 +92,7 @@ test.each(
       record: { ...lost, reason: 'disk_full' },
       faults: [fault(['disk'], 150, 250)],
     },
+    'a sweep with one result for its point': swept([row()]),
     'an upload after the release': { uploads: [{ episode: 'ep', attempt: 1, at: 305 }] },
   }),
 )('allows %s', (_, change) => {
@@ -128,6 +136,15 @@ test.each([
     { hostReports: [{ at: 60_000, hosts: [host({ state: 'leased', episode: 'ep' })] }] },
   ],
   [/^idle costs nothing: .* before its release/, { uploads: [{ episode: 'ep', attempt: 1, at: 250 }] }],
+  [/^one true verdict: sw never ended/, swept([row()], { endedAt: null })],
+  [/^one true verdict: sw ended before its episode/, swept([row()], { endedAt: iso(305) })],
+  [/^one true verdict: .* to sw explains/, swept([], { state: 'stopped' })],
+  [/^one true verdict: .* has 0 results/, swept([])],
+  [/^one true verdict: .* has 2 results/, swept([row(), row()])],
+  [/^one true verdict: .* to point 0 of sw explains/, swept([row({ error: 'scene_failed' })])],
+  [/^one true verdict: .* never finished it/, swept([row({ metrics: { author: '2' } })])],
+  [/^one true verdict: .* computed again/, swept([row({ metrics: { author: '2' } })])],
+  [/^nothing is left: .* when point 1 began/, { ...swept([row()]), others: [second(150, { lease: 'a', point: '1' })] }],
   [/^liveness: Host rig did not come back/, { rest: { hosts: [host({}, 'lost')] } }],
 ])('reports %s', (expected, change) => {
   expect(judge(change)).toContainEqual(expect.stringMatching(expected));

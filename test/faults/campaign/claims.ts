@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { readOutput } from '../../../src/client/outputs.js';
 import type { EpisodeRecord } from '../../../src/domain/record.js';
-import type { Episode, Evidence, Rest } from './evidence.js';
+import type { Episode, Evidence, Rest, Sweep } from './evidence.js';
 import type { Lab } from './lab.js';
 import { within } from './within.js';
 
@@ -49,6 +49,20 @@ export async function readRecords(lab: Lab, episodes: Episode[]): Promise<Episod
   }
   const known = new Set(episodes.map(({ id }) => id));
   return records.filter(({ id }) => !known.has(id));
+}
+
+/** Adds each sweep's record and trials. Gives its episodes, which the campaign knows only from `records`. */
+export async function readSweeps(lab: Lab, sweeps: Sweep[], records: EpisodeRecord[]): Promise<Episode[]> {
+  for (const sweep of sweeps) {
+    sweep.record = await lab.sweeps.get(sweep.id);
+    sweep.trials = (await lab.sweeps.trials(sweep.id)).trials;
+  }
+  return sweeps.flatMap(({ id, poison, record }) => {
+    // A sweep stops the workers that it no longer needs.
+    const reasons = ['completed', 'stop_requested', ...(poison ? ['scene_failed'] : [])];
+    const script = { reasons, finishers: record?.reuse === 'none' ? 1 : 0 };
+    return records.filter(({ sweep }) => sweep === id).map((one) => ({ id: one.id, script, records: [one] }));
+  });
 }
 
 async function look({ fleet, temporal, witness, hosts: machines }: Lab): Promise<Rest> {

@@ -1,16 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { SubmitOptions } from '../../../src/client/episodes.js';
 import { retrying } from '../../../src/client/retry.js';
-import type { Episode, Order } from './evidence.js';
+import type { Episode, Order, Sweep } from './evidence.js';
 import type { Lab } from './lab.js';
 import { sendOrder } from './orders.js';
 import { within } from './within.js';
-import type { Job } from './workloads.js';
+import type { Job, SweepJob } from './workloads.js';
 
 const STOP_REPEAT_MS = 500;
 
 /** Plays the users: submits jobs through the API, as often as an outage makes that necessary, and waits for them. */
 export class Driver {
   readonly episodes: Episode[] = [];
+  readonly sweeps: Sweep[] = [];
   readonly orders: Order[] = [];
   readonly open = new Set<string>();
   lastEndAt = Date.now();
@@ -19,19 +21,12 @@ export class Driver {
 
   constructor(private readonly lab: Lab) {}
 
-  /** Resolves when the episode has ended, or the driver is closed. */
-  async run({ spec, script, stopAfterMs }: Job): Promise<void> {
-    const { episodes } = this.lab;
-    const { signal } = this.#closed;
-    const idempotencyKey = String(this.#submissions++);
+  /** Resolves when the job has ended, or the driver is closed. */
+  async run(job: Job | SweepJob): Promise<void> {
+    const signal = AbortSignal.any([this.#closed.signal]);
+    const options = { idempotencyKey: String(this.#submissions++), signal };
     try {
-      const { id } = await retrying(() => episodes.submit(spec, { idempotencyKey }), { signal });
-      const episode: Episode = { id, script, records: [] };
-      this.episodes.push(episode);
-      this.open.add(id);
-      if (stopAfterMs !== undefined) void this.#stopLater(id, stopAfterMs);
-      episode.first = await retrying(() => episodes.wait(id, { signal: AbortSignal.any([signal]) }), { signal });
-      this.open.delete(id);
+      this.open.delete(await ('points' in job ? this.#runSweep(job, options) : this.#runEpisode(job, options)));
       this.lastEndAt = Date.now();
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -41,6 +36,26 @@ export class Driver {
   close(): void {
     this.#closed.abort();
     this.open.clear();
+  }
+
+  async #runEpisode({ spec, script, stopAfterMs }: Job, options: SubmitOptions): Promise<string> {
+    const { episodes } = this.lab;
+    const { id } = await retrying(() => episodes.submit(spec, options), options);
+    const episode: Episode = { id, script, records: [] };
+    this.episodes.push(episode);
+    this.open.add(id);
+    if (stopAfterMs !== undefined) void this.#stopLater(id, stopAfterMs);
+    episode.first = await retrying(() => episodes.wait(id, options), options);
+    return id;
+  }
+
+  async #runSweep({ spec, points, poison }: SweepJob, options: SubmitOptions): Promise<string> {
+    const { sweeps } = this.lab;
+    const { id } = await retrying(() => sweeps.submit(spec, options), options);
+    this.sweeps.push({ id, points, poison, trials: [] });
+    this.open.add(id);
+    await retrying(() => sweeps.wait(id, options), options);
+    return id;
   }
 
   async #stopLater(id: string, afterMs: number): Promise<void> {

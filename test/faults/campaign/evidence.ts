@@ -1,6 +1,8 @@
 // All that the checker is given. Times are epoch milliseconds.
 import type { Host } from '../../../src/domain/host-status.js';
 import type { EpisodeRecord } from '../../../src/domain/record.js';
+import type { TrialRow } from '../../../src/domain/report/trial-row.js';
+import type { SweepRecord } from '../../../src/domain/sweep-record.js';
 
 export interface Evidence {
   bounds: Bounds;
@@ -11,6 +13,7 @@ export interface Evidence {
   uploads: Upload[];
   /** The product's claims. */
   episodes: Episode[];
+  sweeps: Sweep[];
   hostReports: { at: number; hosts: Host[] }[];
   /** How things stood once the faults had stopped and the stack had had its time. */
   rest: Rest;
@@ -40,6 +43,8 @@ export interface Sighting {
   finishing?: number;
   /** Its result was written. */
   finished?: number;
+  /** The points that it finished, as a warm scene. */
+  served?: string[];
   /** Its input differed from the original. */
   misfed?: number;
 }
@@ -62,6 +67,7 @@ export interface Fault {
 
 export interface Order {
   verb: 'stop' | 'cancel' | 'terminate' | 'reset';
+  /** Or a sweep. */
   episode: string;
   at: number;
   acknowledgedAt?: number;
@@ -77,7 +83,7 @@ export interface Upload {
 /** What a workload does when nothing disturbs it. */
 export interface Script {
   reasons: string[];
-  /** How many ranks must finish for a success. */
+  /** How many ranks must finish for a success. None for a warm worker, whose results are its sweep's. */
   finishers: number;
   outputBytes?: number;
 }
@@ -91,6 +97,16 @@ export interface Episode {
   records: EpisodeRecord[];
   /** The process whose bytes the stored output holds, all of them. */
   outputAuthor?: string;
+}
+
+export interface Sweep {
+  id: string;
+  /** Each has a parameter `point`, which counts from 0. */
+  points: number;
+  /** The point that crashes its scene. */
+  poison?: string;
+  record?: SweepRecord;
+  trials: TrialRow[];
 }
 
 export interface Rest {

@@ -54,7 +54,7 @@ export class Injector {
     for (let tries = 0; tries < 20; tries++) {
       await within(RESTART_LIMIT_MS, () => lab.server.up);
       const open = options.openEpisodes();
-      const running = open.filter((id) => lab.witness.live.some(({ episode }) => episode === id));
+      const running = [...new Set(lab.witness.live.map(({ episode }) => episode))];
       const episode = random.pick(running.length > 0 && random.chance(0.7) ? running : open);
       if (episode && (await sendOrder(lab, orders, verb, episode, random.fraction())).acknowledgedAt) return true;
       await sleep(100);
@@ -93,6 +93,9 @@ export class Injector {
     // An outage that lasts until the host's work is dead tests the kill by the order of events, at any speed.
     if (isLong && !parts.includes('guardian') && (parts.includes('worker') || parts.includes('contact')))
       await within(options.disconnectMs + options.slackMs + 1000, () => !isBusy());
+    const broken = { origin: lab.origin, relay: hosts[0].relay }[target];
+    const before = broken?.damaged;
+    if (broken) await within(options.longestMs, () => broken.damaged > before);
     await sleep(holdMs);
     fault.healedAt = Date.now();
     heal();

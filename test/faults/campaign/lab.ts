@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EpisodesClient } from '../../../src/client/episodes.js';
 import { HostsClient } from '../../../src/client/hosts.js';
+import { SweepsClient } from '../../../src/client/sweeps.js';
 import { Transport } from '../../../src/client/transport.js';
 import { connectClient } from '../../../src/workers/temporal/client.js';
 import { writeFiles } from '../../support/scratch.js';
@@ -98,7 +99,8 @@ async function furnish(sandbox: Sandbox, plans: HostPlan[], defer: Defer) {
     const disk = smallDisk ? sandbox.disk : undefined;
     const hostHome = local ? home : join(disk ?? dir, id);
     const limits = { minFreeDisk: '1MB', cacheSize: '4MB', probeInterval: '1s' };
-    const config = { id, devices, cgroups, ...limits, env: { CAMPAIGN_DIR: dir, CAMPAIGN_HOST: machine } };
+    const told = { CAMPAIGN_DIR: dir, CAMPAIGN_HOST: machine, CAMPAIGN_NODE: process.execPath };
+    const config = { id, devices, cgroups, ...limits, env: told };
     writeFiles(dir, { [`${id}.json`]: JSON.stringify(config) });
     const args = ['worker', '--config', join(dir, `${id}.json`)];
     const hostEnv = { ...env, SHOWRUNNER_HOME: hostHome, ...variables };
@@ -109,6 +111,6 @@ async function furnish(sandbox: Sandbox, plans: HostPlan[], defer: Defer) {
   }
   await until(() => hosts.every(({ worker }) => worker.ready));
 
-  const clients = { transport, temporal, episodes: new EpisodesClient(transport), fleet: new HostsClient(transport) };
+  const clients = { transport, temporal, episodes: new EpisodesClient(transport), sweeps: new SweepsClient(transport), fleet: new HostsClient(transport) };
   return { dir, witness, origin, server, hosts, uploads, ...clients };
 }

@@ -3,7 +3,7 @@ import type { Lab } from './lab.js';
 
 /** What a run saw, so that one that proved little can be told from one that proved much. */
 export function summarise(
-  { episodes, processes, faults, hostReports }: Evidence,
+  { episodes, sweeps, processes, faults, hostReports }: Evidence,
   dealt: string[],
   lab: Lab,
   ms: number,
@@ -20,6 +20,8 @@ export function summarise(
     seconds: Math.round(ms / 1000),
     episodes: records.length,
     reasons: tally(records.map(({ reason }) => String(reason))),
+    sweeps: tally(sweeps.map(({ record }) => `reuse ${record?.reuse}, ${record?.state}`)),
+    points: sweeps.flatMap(({ trials }) => trials).length,
     retries: records.flatMap(({ earlierAttempts }) => earlierAttempts).length,
     lateReceipts: records.filter(({ late }) => late).length,
     quarantines: new Set(quarantines.map(({ episode }) => episode)).size,

@@ -52,9 +52,10 @@ export class Witness {
     }
   }
 
-  #take([time, event, id, role, host, devices, episode, lease, rank, point]: string[]): void {
+  #take([time, event, id, ...details]: string[]): void {
     const at = Number(time);
     if (event === 'start') {
+      const [role, host, devices, episode, lease, rank, point] = details;
       const place = { host, devices: devices.split(',').map(Number), episode, lease, rank: Number(rank) };
       const sighting = { id, role, ...place, ...(point !== '-' && { point }), from: at, until: at } as Sighting;
       this.#sightings.set(id, sighting);
@@ -63,7 +64,8 @@ export class Witness {
     }
     const sighting = this.#sightings.get(id) as Sighting;
     sighting.until = Math.max(sighting.until, at);
-    if (event !== 'seen') sighting[event] = at;
+    if (event === 'served') (sighting.served ??= []).push(details[0]);
+    else if (event !== 'seen') sighting[event] = at;
   }
 
   #bury(sighting: Sighting): void {

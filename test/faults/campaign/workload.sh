@@ -89,6 +89,8 @@ if [ -n "$RANK" ]; then
   esac
 fi
 [ "$ending" != endless ] || seconds=600
+[ "$role $point" != "scene $CAMPAIGN_POISON" ] || ending=crash
+[ "$ending" != serve ] || exec "$CAMPAIGN_NODE" "${0%/*}/warm-scene.cjs" "$self" "$seconds"
 
 echo "$role is ready"
 work "$seconds"

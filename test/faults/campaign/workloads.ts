@@ -3,10 +3,14 @@ import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SpecInput } from '../../../src/domain/spec.js';
+import { REUSE, type SweepSpecInput } from '../../../src/domain/sweep-spec.js';
 import type { Script } from './evidence.js';
 import type { Random } from './random.js';
 
-export const WORKLOAD = join(import.meta.dirname, 'workload.sh');
+const WORKLOAD = join(import.meta.dirname, 'workload.sh');
+
+const FIRST_SWEEP_AT = 2;
+const JOBS_PER_SWEEP = 25;
 
 const ENDINGS = {
   result: { cards: 8, reasons: ['completed'] },
@@ -28,6 +32,12 @@ export interface Job {
   stopAfterMs?: number;
 }
 
+export interface SweepJob {
+  spec: SweepSpecInput;
+  points: number;
+  poison?: string;
+}
+
 export interface Setting {
   dir: string;
   originPort: number;
@@ -35,9 +45,13 @@ export interface Setting {
   disconnectMs: number;
 }
 
-export function planJobs(random: Random, count: number, setting: Setting): Job[] {
+export function planJobs(random: Random, count: number, setting: Setting): (Job | SweepJob)[] {
   const cards = Object.fromEntries(Object.entries(ENDINGS).map(([ending, { cards }]) => [ending, cards]));
-  return random.deal(cards as Record<Ending, number>, count).map((ending) => planJob(random, ending, setting));
+  const jobs = random.deal(cards as Record<Ending, number>, count).map((ending) => planJob(random, ending, setting));
+  return jobs.flatMap((job, index) => {
+    const nth = (index - FIRST_SWEEP_AT) / JOBS_PER_SWEEP;
+    return Number.isInteger(nth) ? [planSweep(random, REUSE[(nth + 1) % REUSE.length], setting), job] : [job];
+  });
 }
 
 export function program(role: string, ms: number, ending = 'exit', onTerm = 'die', litter = 'none'): string[] {
@@ -49,12 +63,12 @@ export function timeoutsOf(disconnectMs: number) {
 }
 
 /** A program with seeded bad habits: how it takes SIGTERM, and what it leaves running. */
-export function unruly(random: Random, role: string, ms: number, ending: string): string[] {
+function unruly(random: Random, role: string, ms: number, ending: string): string[] {
   const onTerm = random.pick(['die', 'die', 'ignore', role === 'scene' ? 'pretend' : 'die']);
   return program(role, ms, ending, onTerm, random.pick(['none', 'none', 'child', 'daemon', 'daemon', 'hopper']));
 }
 
-export function model(random: Random, ending = 'endless') {
+function model(random: Random, ending = 'endless') {
   return { command: unruly(random, 'model', random.between(100, 500), ending), ready: { log: 'is ready' } };
 }
 
@@ -83,6 +97,20 @@ function planJob(random: Random, ending: Ending, setting: Setting): Job {
   };
   const script = { reasons: ENDINGS[ending].reasons, finishers: isGang && ending === 'exit' ? 2 : 1, outputBytes };
   return { spec, script, stopAfterMs: ending === 'endless' ? random.between(0, 3000) : undefined };
+}
+
+function planSweep(random: Random, reuse: (typeof REUSE)[number], { disconnectMs }: Setting): SweepJob {
+  const points = reuse === 'none' ? random.between(2, 5) : random.between(8, 20);
+  const poison = random.chance(0.3) ? String(random.between(0, points - 1)) : undefined;
+  const spec: SweepSpecInput = {
+    name: `reuse ${reuse}`,
+    ...(poison && { env: { CAMPAIGN_POISON: poison } }),
+    models: { policy: model(random) },
+    scene: { command: unruly(random, 'scene', random.between(20, 200), reuse === 'scene' ? 'serve' : 'result') },
+    sweep: { matrix: { point: { from: 0, to: points - 1 } }, reuse, parallel: 2, attempts: 2 },
+    timeouts: timeoutsOf(disconnectMs),
+  };
+  return { spec, points, poison };
 }
 
 /** Some worlds are shared, and so cached; together they are more than a host's cache holds. */

@@ -6,14 +6,15 @@ import { noUnownedWork } from './no-unowned-work.js';
 import { nothingIsLeft } from './nothing-is-left.js';
 import { oneOwner } from './one-owner.js';
 import { oneTrueVerdict } from './one-true-verdict.js';
+import { nothingBetweenPoints, oneResultPerPoint } from './sweeps.js';
 
 const PROMISES = {
-  'one owner': oneOwner,
-  'nothing is left': nothingIsLeft,
-  'no unowned work': noUnownedWork,
-  'one true verdict': oneTrueVerdict,
-  'idle costs nothing': idleCostsNothing,
-  liveness,
+  'one owner': [oneOwner],
+  'nothing is left': [nothingIsLeft, nothingBetweenPoints],
+  'no unowned work': [noUnownedWork],
+  'one true verdict': [oneTrueVerdict, oneResultPerPoint],
+  'idle costs nothing': [idleCostsNothing],
+  liveness: [liveness],
 };
 
 export interface Violation {
@@ -24,7 +25,7 @@ export interface Violation {
 /** A pure function of the evidence, so that a kept run can be judged again. */
 export function check(evidence: Evidence): Violation[] {
   const cases = casesOf(evidence);
-  return Object.entries(PROMISES).flatMap(([promise, judge]) =>
-    [...new Set(judge(evidence, cases))].map((what) => ({ promise, what }) as Violation),
+  return Object.entries(PROMISES).flatMap(([promise, judges]) =>
+    [...new Set(judges.flatMap((judge) => [...judge(evidence, cases)]))].map((what) => ({ promise, what }) as Violation),
   );
 }

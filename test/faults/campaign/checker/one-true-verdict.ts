@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { EpisodeRecord } from '../../../../src/domain/record.js';
 import type { Evidence, Part, Sighting } from '../evidence.js';
 import { faultsOn, nameOf, timeOf, type Case } from './cases.js';
@@ -19,6 +18,7 @@ export function* oneTrueVerdict(evidence: Evidence, cases: Case[]) {
   for (const one of cases) {
     yield* endsOnce(one);
     yield* hasTrueCause(evidence, one);
+    if (one.script.finishers === 0) continue;
     if (one.record.state === 'succeeded') yield* earnedSuccess(one);
     yield* keepsResults(evidence, one);
   }
@@ -28,7 +28,7 @@ export function* oneTrueVerdict(evidence: Evidence, cases: Case[]) {
 function* endsOnce({ id, first, record }: Case) {
   const verdictOf = ({ state, reason, message, endedAt, result }: EpisodeRecord) =>
     JSON.stringify({ state, reason, message, endedAt, result });
-  if (first && !isDeepStrictEqual(verdictOf(first), verdictOf(record)))
+  if (first && verdictOf(first) !== verdictOf(record))
     yield `The verdict of ${id} changed from ${verdictOf(first)} to ${verdictOf(record)}.`;
   const ends = record.timeline.filter(({ state }) => ['succeeded', 'failed', 'stopped'].includes(state));
   if (ends.length !== 1) yield `The timeline of ${id} has ${ends.length} ends.`;

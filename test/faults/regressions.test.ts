@@ -1,0 +1,98 @@
+// What the fault campaign has found, each as the shortest sequence of events that brings it about.
+import { once } from 'node:events';
+import { existsSync, readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { linesOf } from '../support/evidence.js';
+import { removeFolder } from '../support/scratch.js';
+import { until } from '../support/stack.js';
+import { openLab, type Lab } from './campaign/lab.js';
+import { signal, type Identity } from './campaign/process-table.js';
+import { identityOf } from './campaign/witness.js';
+import { program } from './campaign/workloads.js';
+
+describe.skipIf(process.platform !== 'linux')('on Linux', () => {
+  let lab: Lab;
+
+  beforeAll(async () => {
+    lab = await openLab([{ id: 'local', devices: 1, local: true }]);
+  });
+  afterAll(async () => {
+    await lab.close();
+    removeFolder(lab.dir);
+  });
+
+  const sceneOf = (id: string) =>
+    until(() => lab.witness.live.find(({ episode, role }) => episode === id && role === 'scene'));
+  const journal = () => readdirSync(join(lab.hosts[0].dir, 'journal')).filter((name) => name.endsWith('.json'));
+  const hasLogged = (id: string, message: string) =>
+    linesOf(join(lab.dir, 'local.log')).some((line) => line.includes(id) && line.includes(`"msg":"${message}"`));
+
+  function freeze(processes: Identity[]): () => void {
+    const thaw = () => signal(processes, 'SIGCONT');
+    signal(processes, 'SIGSTOP');
+    onTestFinished(thaw);
+    return thaw;
+  }
+
+  test('a lease that never began does not cost the attempt its outputs', async () => {
+    const blocker = await lab.episodes.submit({ scene: { command: program('scene', 0, 'endless') } });
+    const blocking = await sceneOf(blocker.id);
+    const aloneInJournal = `until [ $(ls '${lab.hosts[0].dir}/journal' | wc -l) = 1 ]; do sleep 0.05; done`;
+    const { id } = await lab.episodes.submit({
+      scene: { command: `${aloneInJournal}; echo kept > out.txt` },
+      outputs: ['out.txt'],
+    });
+    await until(async () => (await lab.temporal.workflow.getHandle(id).describe()).raw.pendingActivities?.length);
+
+    // Without the control worker the lease is granted, but no step follows it.
+    const thaw = freeze([lab.server.process]);
+    signal([identityOf(blocking)], 'SIGKILL');
+    await until(() => hasLogged(id, 'leased'));
+    signal(lab.hosts[0].worker.guardians, 'SIGTERM');
+    await until(() => hasLogged(id, 'released'));
+    thaw();
+
+    expect(await lab.episodes.wait(id)).toMatchObject({ state: 'succeeded', attempt: 1 });
+    await until(() => journal().length === 0);
+    expect((await lab.episodes.get(id)).outputs).toMatchObject([{ path: 'out.txt', size: 5, location: 'store' }]);
+  });
+
+  test('a guardian that is lost as it starts the scene is not the fault of the scene', async (context) => {
+    const { worker, hasCgroups } = lab.hosts[0];
+    if (!hasCgroups) context.skip('without a cgroup, a killed guardian leaves its device quarantined');
+    let release: () => void;
+    const released = new Promise<void>((resolve) => (release = resolve));
+    const origin = createServer((_, reply) => void released.then(() => reply.end('world'))).listen(0, '127.0.0.1');
+    onTestFinished(() => origin.close().closeAllConnections());
+    await once(origin, 'listening');
+    const asked = once(origin, 'request');
+    const inputs = { world: `http://127.0.0.1:${(origin.address() as AddressInfo).port}/world` };
+    const { id } = await lab.episodes.submit({ inputs, scene: { command: 'true' } });
+    await asked;
+
+    const { guardians } = worker;
+    freeze(guardians);
+    release();
+    // The episode's file is written just before the order to start goes to the guardian.
+    const folders = join(lab.hosts[0].dir, 'episodes');
+    await until(() => readdirSync(folders).some((token) => existsSync(join(folders, token, 'episode.json'))));
+    signal(guardians, 'SIGKILL');
+    expect(await lab.episodes.wait(id)).toMatchObject({ reason: 'host_lost', culprit: null });
+  });
+
+  test('a result written in answer to SIGTERM does not count, even if the worker dies just then', async () => {
+    const { worker } = lab.hosts[0];
+    const pretend = `echo "$CLAIM" > "$EPISODE_RESULT"; kill -KILL ${worker.process.pid}`;
+    const restart = worker.holdDown();
+    restart();
+    const { id } = await lab.episodes.submit({
+      env: { CLAIM: '{"outcome": "succeeded"}' },
+      scene: { command: `trap '${pretend}' TERM; echo diverged; sleep 600 & wait`, failOn: 'diverged' },
+    });
+    expect(await lab.episodes.wait(id)).toMatchObject({ state: 'failed', result: null });
+    await until(() => worker.up);
+  });
+});
