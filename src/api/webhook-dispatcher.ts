@@ -4,6 +4,7 @@ import { Problem } from '../domain/problem.js';
 import { pause } from '../os/abort.js';
 import type { Message, Webhooks } from '../store/webhooks.js';
 import type { ApiServices } from './services.js';
+import { sweepRecord } from './sweeps/records.js';
 import { ask } from './temporal.js';
 
 const POLL_MS = 500;
@@ -47,20 +48,17 @@ async function noteQuarantines({ fleet }: ApiServices, outbox: Webhooks): Promis
   }
 }
 
-async function bodyOf(services: ApiServices, { type, subject: id }: Message): Promise<string> {
+async function bodyOf({ store, records }: ApiServices, { type, subject: id }: Message): Promise<string> {
   try {
     // A spec may hold addresses and settings that the receiver has no business knowing.
-    const { spec: _spec, ...record } = type === 'sweep.ended' ? sweepOf(services, id) : await services.records.get(id);
+    const { spec: _spec, ...record } = await (type === 'sweep.ended'
+      ? sweepRecord(store, records, store.sweeps.find(id))
+      : records.get(id));
     return envelope(type, record.endedAt, record);
   } catch (error) {
     if (error instanceof Problem && error.status === 404) return envelope(type, null, { id, removed: true });
     throw error;
   }
-}
-
-function sweepOf({ store }: ApiServices, id: string) {
-  const { spec, plan, status } = store.sweeps.find(id);
-  return { id, name: plan.name, ...status, spec };
 }
 
 function envelope(type: Message['type'], at: string | null | undefined, data: object): string {
