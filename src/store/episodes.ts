@@ -52,6 +52,7 @@ export class Episodes {
       CREATE INDEX episodes_by_name ON episodes (name, seq);
       CREATE INDEX episodes_by_sweep ON episodes (sweep, seq);
       CREATE INDEX episodes_waiting ON episodes (queue, seq) WHERE state = 'queued'`,
+      'CREATE INDEX episodes_by_submitter ON episodes (submitter, seq)',
     ]);
   }
 

@@ -26,12 +26,12 @@ export async function exchange(
   };
   if (request.waitMs > 0) await untilSweep(sweeps, id, hasAnswer, request.waitMs, hungUp);
   // A point that waits for its sub-points keeps its devices, or nothing would finish it.
-  const urgent = among ? undefined : await pool.yieldsTo(plan, workerOf(store, id, episode));
+  const pressure = among ? undefined : pool.whyLeave(plan, workerOf(store, id, episode));
 
   return sweeps.change(id, (status) => {
     const worker = workerOf(store, id, episode);
     const isNew = serial > worker.serial && !worker.settled;
-    const leave = status.cause || worker.settled ? 'The sweep is ending.' : urgent && `It made way for ${urgent}.`;
+    const leave = status.cause || worker.settled ? 'The sweep is ending.' : pressure;
     if (isNew) {
       const placed = worker.active ? undefined : episodes.get(episode)?.status;
       if (placed) sweeps.workers.place(episode, placed);

@@ -22,6 +22,8 @@ export class Pool {
   readonly #waiting = new Map<Priority, { at: number; episodes: Waiting[] }>();
   /** By the urgent episode: the workers that are leaving for it, so that no more leave than it needs. */
   readonly #yields = new Map<string, { host: string; workers: string[] }>();
+  /** As `window` last saw them; every live sweep asks for that every few seconds. */
+  #hosts: Host[] = [];
 
   constructor(
     private readonly store: Store,
@@ -30,7 +32,8 @@ export class Pool {
 
   /** How many episodes the sweep should have at a time. */
   async window(plan: Plan, { parallel, reuse }: { parallel?: number; reuse: string }): Promise<number> {
-    const able = (await this.fleet.list(FLEET_AGE_MS)).filter((host) => canRun(plan.needs, host));
+    this.#hosts = await this.fleet.list(FLEET_AGE_MS);
+    const able = this.#hosts.filter((host) => canRun(plan.needs, host));
     const capacity = (hosts: Host[]): number => hosts.reduce((sum, host) => sum + slotsOf(plan.needs, host), 0);
     // One more waits in the queue, so that a device that comes free is taken at once.
     if (reuse === 'none') return parallel ?? Math.min(MAX_WINDOW, capacity(able) + 1);
@@ -41,12 +44,18 @@ export class Pool {
     return spare.length < able.length ? Math.min(wanted, capacity(spare)) : wanted;
   }
 
-  /** The episode for which this worker is to give up its devices, if any. */
-  async yieldsTo(plan: Plan, worker: StoredWorker): Promise<string | undefined> {
+  /** Why this worker is to give up its devices, if it is. It goes by the last look at the fleet, so no exchange waits. */
+  whyLeave(plan: Plan, worker: StoredWorker): string | undefined {
+    const hosts = this.#hosts;
+    const host = hosts.find(({ id }) => id === worker.host);
+    if (host?.state === 'draining') return `${host.id} is draining.`;
+    const urgent = this.#yieldsTo(plan, worker, hosts, host);
+    return urgent && `It made way for ${urgent}.`;
+  }
+
+  #yieldsTo(plan: Plan, worker: StoredWorker, hosts: Host[], host: Host | undefined): string | undefined {
     const urgent = this.#moreUrgent(plan);
     if (urgent.length === 0) return undefined;
-    const hosts = await this.fleet.list(FLEET_AGE_MS);
-    const host = hosts.find(({ id }) => id === worker.host);
     for (const [id, claim] of this.#yields) {
       claim.workers = claim.workers.filter((other) => this.store.sweeps.workers.get(other)?.settled === 0);
       if (claim.workers.includes(worker.episode)) return id;

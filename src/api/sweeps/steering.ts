@@ -83,8 +83,9 @@ export class Steering {
   /** How many more episodes it should have. */
   async #shortfall({ id, spec, plan, status }: StoredSweep): Promise<number> {
     const { workers, points } = this.store.sweeps;
-    if (status.cause || whyHopeless(status, spec.sweep.attempts)) return 0;
+    if (status.cause) return 0;
     const window = await this.pool.window(plan, spec.sweep);
+    if (whyHopeless(status, spec.sweep.attempts)) return 0;
     const live = workers.live(id);
     // An episode that has given its device back is only uploading, and takes no room.
     const working = live.filter(({ episode }) => this.store.episodes.get(episode)?.status.state !== 'uploading');
