@@ -33,8 +33,10 @@ export async function showrunner() {
   };
 }
 
-/** Runs `measure` on each peer that is installed, one at a time, and gives the results by name. */
-/** @template T @param {(runner: Runner) => Promise<T>} measure @returns {Promise<Record<string, T>>} */
+/**
+ * Runs `measure` on each peer that is installed, one at a time, and gives the results by name.
+ * @template T @param {(runner: Runner) => Promise<T>} measure @returns {Promise<Record<string, T>>}
+ */
 export async function onPeers(measure) {
   /** @type {Record<string, T>} */
   const results = {};

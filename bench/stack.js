@@ -61,6 +61,12 @@ export function residentMb(pid, field = 'VmRSS') {
   return (Number(kib) * 1024) / 1e6;
 }
 
+/** The processor time that a process has used. Linux only. @param {number} pid */
+export function cpuMsOf(pid) {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
+  return 10 * (Number(fields[11]) + Number(fields[12]));
+}
+
 /** @param {string[]} args @param {NodeJS.ProcessEnv} env */
 async function launch(args, env) {
   const child = spawn(process.execPath, [CLI, ...args], { env, stdio: ['ignore', 'pipe', 'inherit'] });

@@ -39,7 +39,13 @@ export async function run() {
     });
     return [
       { measure: 'Empty trials, reuse: scene', value: 1e6 / large.pointUs, unit: 'trials/s', target: 5000 },
-      { measure: 'Empty trials, reuse: models, one worker (peer: a bare spawn loop in Node)', value: 1e6 / models.pointUs, unit: 'trials/s', peer, target: 100 },
+      {
+        measure: 'Empty trials, reuse: models, one worker (peer: a bare spawn loop in Node)',
+        value: 1e6 / models.pointUs,
+        unit: 'trials/s',
+        peer,
+        target: 100,
+      },
       { measure: 'Empty trials, reuse: models, two workers', value: 1e6 / pair.pointUs, unit: 'trials/s' },
       { measure: 'Scene busy with 100 ms trials', value: (100 * busyMs) / wholeMs, unit: '%', target: 98 },
       growth('pointUs', 'Time per point', 'µs'),

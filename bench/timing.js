@@ -58,8 +58,10 @@ export async function handoffs(runner, count) {
   return gapsOf(stampsIn(file));
 }
 
-/** On an idle runner: from the submission to the job running, and from the stop to its process being gone. */
-/** @param {Runner} runner @param {number} count */
+/**
+ * On an idle runner: from the submission to the job running, and from the stop to its process being gone.
+ * @param {Runner} runner @param {number} count
+ */
 export async function startsAndStops(runner, count) {
   /** @type {{ starts: number[], stops: number[] }} */
   const times = { starts: [], stops: [] };
