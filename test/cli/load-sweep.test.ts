@@ -5,27 +5,36 @@ import { pointAt } from '../../src/domain/sweep-points.js';
 import { scratch } from '../support/scratch.js';
 
 async function load(yaml: string, { params = [] as string[], files = {} } = {}) {
-  const cwd = scratch({ 'sweep.yaml': yaml.startsWith('scene:') ? yaml : `scene: { command: sim }\n${yaml}`, ...files });
+  const cwd = scratch({
+    'sweep.yaml': yaml.startsWith('scene:') ? yaml : `scene: { command: sim }\n${yaml}`,
+    ...files,
+  });
   return loadSweep(await readSpecDocument({ file: 'sweep.yaml', params, sets: [], cwd }), params);
 }
 
 test('ranges are inclusive, values stay as typed, and the last key varies fastest', async () => {
   const { spec, points } = await load('sweep: { matrix: { seed: { from: -1, to: 3, step: 2 }, gain: [3.10, 007] } }');
-  const all = Array.from({ length: points }, (_, index) => Object.values(pointAt(spec.sweep.matrix, undefined, index)).join());
+  const all = Array.from({ length: points }, (_, index) =>
+    Object.values(pointAt(spec.sweep.matrix, undefined, index)).join(),
+  );
   expect(all).toEqual(['-1,3.10', '-1,007', '1,3.10', '1,007', '3,3.10', '3,007']);
 });
 
 test('-p replaces a key of the matrix', async () => {
-  const { spec, points } = await load('sweep: { matrix: { seed: { from: 0, to: 9 }, w: [a, b] } }', { params: ['seed=4'] });
+  const { spec, points } = await load('sweep: { matrix: { seed: { from: 0, to: 9 }, w: [a, b] } }', {
+    params: ['seed=4'],
+  });
   expect([points, pointAt(spec.sweep.matrix, undefined, 1)]).toEqual([2, { seed: '4', w: 'b' }]);
 });
 
-test("a command may use a parameter that only the points give", async () => {
+test('a command may use a parameter that only the points give', async () => {
   const scene = 'scene: { command: [sim, $EPISODE_PARAM_SEED] }\n';
   const files = { 'p.csv': 'seed\n1\n2\n' };
   expect((await load(`${scene}sweep: { rows: p.csv, matrix: { w: [a, b] } }`, { files })).points).toBe(4);
   expect((await load(`${scene}sweep: { open: true }`)).points).toBe(0);
-  await expect(load(`${scene}sweep: { rows: p.csv }`, { files: { 'p.csv': 'sead\n1\n' } })).rejects.toThrow('is not defined');
+  await expect(load(`${scene}sweep: { rows: p.csv }`, { files: { 'p.csv': 'sead\n1\n' } })).rejects.toThrow(
+    'is not defined',
+  );
 });
 
 test.for([
@@ -36,7 +45,10 @@ test.for([
   ['sweep: { matrix: { a: { from: 1, to: 99999 }, b: { from: 1, to: 99999 } } }', 'the limit is 1000000'],
   ['sweep: { rows: [{ seed: 1 }], matrix: { seed: [1] } }', '"seed" is in the rows too'],
   ['sweep: { rows: missing.csv }', 'missing.csv does not exist'],
-  ['models: { m: { command: serve $EPISODE_PARAM_W } }\nsweep: { reuse: models, matrix: { w: [a, b] } }', 'sets it up once'],
+  [
+    'models: { m: { command: serve $EPISODE_PARAM_W } }\nsweep: { reuse: models, matrix: { w: [a, b] } }',
+    'sets it up once',
+  ],
   ['timeouts: { scene: { each: 1s, param: n } }\nsweep: { matrix: { n: [1, many] } }', 'params.n must be a number'],
 ])('refuses %s', async ([yaml, message]) => {
   await expect(load(yaml)).rejects.toThrow(message);

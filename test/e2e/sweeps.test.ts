@@ -30,7 +30,8 @@ const SLOWLY = 'await new Promise((resolve) => setTimeout(resolve, 20));';
 async function expectReleased(id: string) {
   const episodes = await episodesOf(id);
   expect(episodes.length).toBeGreaterThan(0);
-  for (const { endedAt, release } of episodes) expect([Boolean(endedAt), release?.verified ?? true]).toEqual([true, true]);
+  for (const { endedAt, release } of episodes)
+    expect([Boolean(endedAt), release?.verified ?? true]).toEqual([true, true]);
 }
 
 describe('from the command line', () => {
@@ -44,7 +45,9 @@ describe('from the command line', () => {
     expect([a.state, b.state]).toEqual(['succeeded', 'succeeded']);
 
     const [gate, comparison, listed, refused] = await Promise.all([
-      stack.cli(['report', a.id.slice(3, 12), '--json', '--min-rate', '31%', '--csv', 'a.csv', '--html', 'a.html'], { cwd }),
+      stack.cli(['report', a.id.slice(3, 12), '--json', '--min-rate', '31%', '--csv', 'a.csv', '--html', 'a.html'], {
+        cwd,
+      }),
       stack.cliJson(['compare', a.id, b.id]),
       stack.cliJson(['ls']),
       stack.cli(['run', 'sweep.json'], { cwd }),
@@ -55,7 +58,7 @@ describe('from the command line', () => {
     expect(readFileSync(join(cwd, 'a.csv'), 'utf8')).toMatch(/,rig,.*,'=1\+1\n/);
     expect(readFileSync(join(cwd, 'a.html'), 'utf8')).toContain('<svg');
     expect([comparison.onlyA, comparison.onlyB, comparison.pValue.toFixed(4)]).toEqual([10, 2, '0.0386']);
-    expect(listed.map(({ id }) => id).sort()).toEqual([a.id, b.id].sort());
+    expect(new Set(listed.map(({ id }) => id))).toEqual(new Set([a.id, b.id]));
     expect([refused.exitCode, refused.stderr]).toEqual([2, expect.stringContaining('showrunner sweep sweep.json')]);
   });
 
@@ -64,7 +67,10 @@ describe('from the command line', () => {
     const code = `const fixed = ${JSON.stringify(join(cwd, 'fixed'))};
       if (s.params.text('world') === 'yard' && !fs.existsSync(fixed)) process.exit(3);
       s.trial(true); s.trial(false)`;
-    writeFileSync(join(cwd, 'sweep.json'), JSON.stringify({ scene: { command: node(code) }, sweep: { rows: 'points.csv' } }));
+    writeFileSync(
+      join(cwd, 'sweep.json'),
+      JSON.stringify({ scene: { command: node(code) }, sweep: { rows: 'points.csv' } }),
+    );
     const first = await stack.cliJson(['sweep', 'sweep.json'], { cwd });
     expect(first).toMatchObject({ state: 'succeeded', trials: 2, successes: 1, errors: 1 });
 
@@ -72,7 +78,9 @@ describe('from the command line', () => {
     const { exitCode, stdout } = await stack.cli(['rerun', first.id]);
     expect([exitCode, stdout]).toEqual([0, expect.stringContaining('2 of 4')]);
     const rows = await trials(first.id);
-    expect(rows.map(({ params, error }) => [params.gain, error])).toEqual(['0,10', '0,10', '007', '007'].map((gain) => [gain, null]));
+    expect(rows.map(({ params, error }) => [params.gain, error])).toEqual(
+      ['0,10', '0,10', '007', '007'].map((gain) => [gain, null]),
+    );
     expect(await episodesOf(first.id)).toHaveLength(3);
     expect(await sweeps.report(rows[0].episode)).toMatchObject({ trials: 2, successes: 1 });
   });
@@ -111,13 +119,16 @@ describe('reuse: scene', () => {
       if (index === 1) process.exit(9);
       return { success: true };
     }), 4)`;
-    const hang = 's.map(({ index }) => index === 1 ? new Promise(() => setInterval(() => {}, 1000)) : { success: true })';
+    const hang =
+      's.map(({ index }) => index === 1 ? new Promise(() => setInterval(() => {}, 1000)) : { success: true })';
     const [crashed, hung] = await Promise.all([
       run(warm(code, { matrix: seeds(8), attempts: 2 })),
       run(warm(hang, { matrix: seeds(2) }, { timeouts: { scene: '2s' } })),
     ]);
     expect(crashed).toMatchObject({ state: 'succeeded', successes: 7, errors: 1 });
-    expect((await sweeps.trials(crashed.id, { only: 'errors' })).trials).toMatchObject([{ point: 1, error: 'scene_failed' }]);
+    expect((await sweeps.trials(crashed.id, { only: 'errors' })).trials).toMatchObject([
+      { point: 1, error: 'scene_failed' },
+    ]);
     expect((await trials(hung.id)).map(({ error }) => error)).toEqual([null, 'timeout']);
   });
 
@@ -149,7 +160,9 @@ describe('reuse: scene', () => {
     })`;
     const record = await run(warm(code, { matrix: seeds(4), parallel: 2 }));
     expect(record.points).toEqual({ total: 16, done: 16 });
-    expect((await trials(record.id)).slice(0, 4).map(({ metrics }) => metrics)).toEqual(Array(4).fill({ sum: '1+2+3', status: 401 }));
+    expect((await trials(record.id)).slice(0, 4).map(({ metrics }) => metrics)).toEqual(
+      Array(4).fill({ sum: '1+2+3', status: 401 }),
+    );
   });
 
   test('a search feeds an open sweep from its results, and a hook that throws loses nothing', async () => {
@@ -201,7 +214,8 @@ describe('reuse: scene', () => {
     const { id } = await sweeps.submit(warm('', { open: true }));
     const handle = (await stack.temporal()).workflow.getHandle(id);
     const { runId } = await handle.describe();
-    while ((await handle.describe()).runId === runId) await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map(() => handle.signal('news')));
+    while ((await handle.describe()).runId === runId)
+      await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map(() => handle.signal('news')));
     await handle.signal('stop');
     expect(await sweeps.wait(id)).toMatchObject({ state: 'stopped', reason: 'stop_requested' });
   });

@@ -50,7 +50,7 @@ export function useRig() {
     if (CHROMIUM) [rig.stack, browser] = await Promise.all([startStack(), launchBrowser()]);
   });
   beforeEach((context) => context.skip(!CHROMIUM, 'Chromium is not installed'));
-  afterAll(async () => void (await Promise.all([browser?.close(), rig.stack?.close()])));
+  afterAll(() => Promise.all([browser?.close(), rig.stack?.close()]));
   return rig;
 }
 

@@ -52,7 +52,7 @@ test('another port of the host can use the cookie for nothing, and change nothin
     cookie = headers.cookie;
     response.setHeader('content-type', 'text/html').end('<title>A scene</title>');
   }).listen(0, '127.0.0.1');
-  onTestFinished(() => void neighbour.close().closeAllConnections());
+  onTestFinished(() => neighbour.close().closeAllConnections());
   await once(neighbour, 'listening');
   const page = await rig.signIn();
   await page.goto(`http://127.0.0.1:${neighbour.address().port}/`);

@@ -55,7 +55,9 @@ function Trial({ row, media }: NonNullable<Awaited<ReturnType<typeof loadTrial>>
   const { point, index, episode, error, message, params, metrics, host, durationMs, log } = row;
   const verdict = verdictOf(row);
   const facts = useRef<HTMLDivElement>(null);
-  useEffect(() => void facts.current?.scrollIntoView({ block: 'nearest' }), [point, index]);
+  useEffect(() => {
+    facts.current?.scrollIntoView({ block: 'nearest' });
+  }, [point, index]);
   const title = (
     <>
       Point {point}

@@ -111,6 +111,12 @@ async function furnish(sandbox: Sandbox, plans: HostPlan[], defer: Defer) {
   }
   await until(() => hosts.every(({ worker }) => worker.ready));
 
-  const clients = { transport, temporal, episodes: new EpisodesClient(transport), sweeps: new SweepsClient(transport), fleet: new HostsClient(transport) };
+  const clients = {
+    transport,
+    temporal,
+    episodes: new EpisodesClient(transport),
+    sweeps: new SweepsClient(transport),
+    fleet: new HostsClient(transport),
+  };
   return { dir, witness, origin, server, hosts, uploads, ...clients };
 }

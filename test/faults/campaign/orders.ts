@@ -10,7 +10,10 @@ export async function sendOrder(lab: Lab, log: Order[], verb: Order['verb'], epi
   log.push(order);
   const handle = lab.temporal.workflow.getHandle(episode);
   const send = {
-    stop: () => (episode.startsWith('sw-') ? lab.sweeps : lab.episodes).stop(episode, { signal: AbortSignal.timeout(CALL_LIMIT_MS) }),
+    stop: () =>
+      (episode.startsWith('sw-') ? lab.sweeps : lab.episodes).stop(episode, {
+        signal: AbortSignal.timeout(CALL_LIMIT_MS),
+      }),
     cancel: () => handle.cancel(),
     terminate: () => handle.terminate(),
     reset: () => reset(lab, episode, fraction),

@@ -26,6 +26,8 @@ export interface Violation {
 export function check(evidence: Evidence): Violation[] {
   const cases = casesOf(evidence);
   return Object.entries(PROMISES).flatMap(([promise, judges]) =>
-    [...new Set(judges.flatMap((judge) => [...judge(evidence, cases)]))].map((what) => ({ promise, what }) as Violation),
+    [...new Set(judges.flatMap((judge) => [...judge(evidence, cases)]))].map(
+      (what) => ({ promise, what }) as Violation,
+    ),
   );
 }

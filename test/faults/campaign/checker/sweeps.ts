@@ -38,7 +38,9 @@ export function* nothingBetweenPoints({ processes }: Evidence) {
   const ofPoints = processes.filter(({ point }) => point !== undefined);
   for (const own of groupBy(ofPoints, ({ lease }) => lease).values()) {
     for (const scene of own.filter(({ role }) => role === 'scene')) {
-      const left = own.find(({ point, from, until }) => point !== scene.point && from <= scene.from && until >= scene.from);
+      const left = own.find(
+        ({ point, from, until }) => point !== scene.point && from <= scene.from && until >= scene.from,
+      );
       if (left) yield `${nameOf(left)}, of point ${left.point}, was alive when point ${scene.point} began.`;
     }
   }

@@ -1,0 +1,144 @@
+// Records a history for each scenario that has none yet: npx vitest run -c test/replay/record.config.js
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { historyToJSON } from '@temporalio/common/proto-utils';
+import { execa } from 'execa';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { SweepsClient } from '../../src/client/sweeps.js';
+import { freePort } from '../../src/os/ports.js';
+import { makeFolder } from '../support/scratch.js';
+import { startStack, until, type Stack } from '../support/stack.js';
+
+const HISTORIES = join(import.meta.dirname, 'fixtures', 'histories');
+const SLEEP = { scene: { command: 'exec sleep 987' } };
+const TRUE = { scene: { command: 'true' } };
+
+let stack: Stack;
+let url: string;
+const web = createServer((_request, response) => response.end('a world'));
+beforeAll(async () => {
+  url = `http://127.0.0.1:${await freePort()}`;
+  web.listen(Number(new URL(url).port), '127.0.0.1');
+  const home = makeFolder({ 'server.yaml': JSON.stringify({ webhooks: [{ url, secret: { env: 'KEY' } }] }) });
+  stack = await startStack({ home, env: { KEY: `whsec_${'A'.repeat(32)}` } });
+  await stack.worker('rig', { config: { devices: 8 } });
+});
+afterAll(() => stack.close().finally(() => web.close()));
+
+const handle = async (id) => (await stack.temporal()).workflow.getHandle(id);
+const closed = (id) => until(async () => (await (await handle(id)).describe().catch(() => undefined))?.closeTime && id);
+const ended = async (spec) => closed(await stack.submit(spec));
+const sweeps = () => new SweepsClient(stack.transport);
+
+async function running(spec = {}) {
+  const id = await stack.submit({ ...SLEEP, ...spec });
+  await stack.reach(id, 'running');
+  await until(
+    async () =>
+      (await (await handle(id)).describe()).raw.pendingActivities?.filter(({ state }) => state === 2).length === 2,
+  );
+  return id;
+}
+
+async function queued(spec = {}) {
+  const id = await stack.submit({ ...TRUE, pool: 'nowhere', ...spec });
+  await until(async () => (await (await handle(id)).describe()).raw.pendingActivities?.length);
+  return id;
+}
+
+async function after(started: Promise<string>, action: (id: string) => Promise<unknown>) {
+  await action(await started);
+  return closed(await started);
+}
+
+async function fromSdk(workflowId, spec) {
+  await (await stack.temporal()).workflow.start('episode', { workflowId, taskQueue: 'showrunner', args: [spec] });
+  return closed(workflowId);
+}
+
+async function anyClosed(type) {
+  const query = `WorkflowType = '${type}' AND ExecutionStatus = 'Completed'`;
+  return until(
+    async () =>
+      (await (await stack.temporal()).workflow.list({ query })[Symbol.asyncIterator]().next()).value?.workflowId,
+  );
+}
+
+const reset = (id) =>
+  execa(stack.env.SHOWRUNNER_TEMPORAL_BIN ?? '', [
+    'workflow',
+    'reset',
+    '-w',
+    id,
+    '--type',
+    'FirstWorkflowTask',
+    '--reapply-exclude',
+    'All',
+    '--reason',
+    'test',
+    '--address',
+    stack.file.temporal.address,
+  ]);
+
+const sweep = async (settings, spec = TRUE) =>
+  (await sweeps().submit({ ...spec, sweep: { matrix: { seed: [1, 2, 3] }, ...settings } })).id;
+
+async function runningSweep() {
+  const id = await sweep({ parallel: 1 }, SLEEP);
+  await until(async () => (await stack.episodes.list({ sweep: id, state: ['running'] })).episodes.length);
+  return id;
+}
+
+/** Each gives the id of the workflow to record. Those that stay open stand for workflows that run during an upgrade. */
+const SCENARIOS: Record<string, () => Promise<string>> = {
+  'episode-succeeded': () =>
+    ended({
+      inputs: { world: { url: `${url}/world.ply` } },
+      models: { policy: { command: 'echo up; exec sleep 987', ready: { log: 'up' } } },
+      scene: { command: 'echo done > out.txt' },
+      outputs: 'out.txt',
+    }),
+  'episode-failed-then-retried': () => ended({ scene: { command: 'exit 3' }, retry: { times: 1, on: 'any' } }),
+  'episode-queue-timeout': () => ended({ ...TRUE, pool: 'nowhere', timeouts: { queue: '1s' } }),
+  'episode-stopped-queued': () => after(queued(), (id) => stack.episodes.stop(id)),
+  'episode-stopped-running': () => after(running(), (id) => stack.episodes.stop(id)),
+  'episode-cancelled': () => after(running(), async (id) => (await handle(id)).cancel()),
+  'episode-reset': () => after(running(), reset),
+  'episode-from-sdk': () => fromSdk('from-sdk', TRUE),
+  'episode-invalid-spec': () => fromSdk('invalid-spec', {}),
+  'episode-still-queued': () => queued({ timeouts: { queue: '1h' } }),
+  'episode-still-running': () => running(),
+  'episode-host-lost': async () => {
+    const worker = await stack.worker('lost', { config: { pools: [] } });
+    return after(running({ host: 'lost', timeouts: { disconnect: '3s' } }), async () => worker.signal('SIGKILL'));
+  },
+  'remains-of-terminated': async () =>
+    closed(`${await after(running(), async (id) => (await handle(id)).terminate())}/remains`),
+  'host-still-online': async () => 'host/rig',
+  'host-left': async () => {
+    await (await stack.worker('left', { config: { pools: [] } })).stop();
+    return closed('host/left');
+  },
+  'host-command': () => stack.hosts.resume('rig').then(() => anyClosed('hostCommand')),
+  'sweep-reuse-none': async () => closed(await sweep({})),
+  'sweep-reuse-models': async () => closed(await sweep({ reuse: 'models', parallel: 1 })),
+  'sweep-stopped': () => after(runningSweep(), (id) => sweeps().stop(id)),
+  'sweep-cancelled': () => after(runningSweep(), async (id) => (await handle(id)).cancel()),
+  'sweep-still-running': runningSweep,
+  'webhook-delivered': () => ended(TRUE).then(() => anyClosed('webhook')),
+};
+
+test.for(Object.keys(SCENARIOS))('%s', async (name, context) => {
+  const file = join(HISTORIES, `${name}.json`);
+  if (existsSync(file)) context.skip('It has a history, which must never be replaced.');
+  const workflowId = await SCENARIOS[name]();
+  const history = JSON.parse(historyToJSON(await (await handle(workflowId)).fetchHistory()));
+  expect(history.events.length).toBeGreaterThan(3);
+  // These tell of the recording machine, and play no part in a replay.
+  const text = JSON.stringify({ workflowId, history }, (key, value) =>
+    ['stackTrace', 'identity'].includes(key) ? undefined : value,
+  );
+  mkdirSync(HISTORIES, { recursive: true });
+  writeFileSync(file, `${text}\n`);
+});

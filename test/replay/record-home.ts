@@ -1,0 +1,86 @@
+// Records a small home with a bit of everything in it, unless this format already has one.
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { SweepsClient } from '../../src/client/sweeps.js';
+import { TokensClient } from '../../src/client/tokens.js';
+import { freePort } from '../../src/os/ports.js';
+import { Database } from '../../src/store/database.js';
+import { startStack } from '../support/stack.js';
+import { HOME_MARK, WORLD, WORLD_SHA256 } from './stored-home.js';
+
+const FILE = join(import.meta.dirname, 'fixtures', 'home-1.json');
+/** Temporal's own files, what a running server rewrites, and the database, which is kept as SQL. */
+const LEFT_OUT = /^(server\/temporal|server\/showrunner\.db|server\/ports\.json|server\.json|locks|host-\d+\.json)/;
+
+test('a stored home', async (context) => {
+  if (existsSync(FILE)) context.skip('It is recorded, and must never be replaced.');
+  const port = await freePort();
+  const web = createServer((_request, response) => response.end(WORLD)).listen(port, '127.0.0.1');
+  const stack = await startStack();
+  onTestFinished(() => stack.close().finally(() => web.close()));
+  const worker = await stack.worker('rig', { config: { cgroups: false } });
+  const sweeps = new SweepsClient(stack.transport);
+
+  const episode = await stack.run({
+    workspace: 'notes',
+    inputs: { world: { url: `http://127.0.0.1:${port}/world.ply`, sha256: WORLD_SHA256 } },
+    scene: {
+      command: 'echo a line; echo plotted > plot.txt; echo big > big.bin; echo remembered > "$EPISODE_WORKSPACE/note"',
+    },
+    outputs: 'plot.txt',
+    keep: 'big.bin',
+  });
+  const command = `echo '{"trial": {"success": true}}' >> "$EPISODE_EVENTS"`;
+  const sweep = await sweeps.wait(
+    (await sweeps.submit({ scene: { command }, sweep: { matrix: { seed: [1, 2] }, reuse: 'models' } })).id,
+  );
+  const { token: viewerToken } = await new TokensClient(stack.transport).create({ name: 'screen', role: 'viewer' });
+  const interrupted = await stack.submit({
+    scene: { command: 'echo so far > part.txt; echo begun; exec sleep 987' },
+    outputs: 'part.txt',
+  });
+  await expect.poll(() => stack.log(interrupted)).toBe('begun\n');
+  await expect.poll(() => readdirSync(join(stack.home, 'hosts', 'rig', 'journal'))).toHaveLength(1);
+  worker.signal('SIGKILL');
+  await expect.poll(() => filesOf(stack.home).some((path) => path.endsWith('proof.json'))).toBe(true);
+
+  const files = filesOf(stack.home).map((path) => [
+    path,
+    readFileSync(join(stack.home, path), 'latin1').replaceAll(stack.home, HOME_MARK),
+  ]);
+  const sql = dump(join(stack.home, 'server', 'showrunner.db'));
+  const expected = {
+    episode: { ...episode, temporalUrl: undefined },
+    sweep: { ...sweep, temporalUrl: undefined },
+    viewerToken,
+    interrupted,
+  };
+  writeFileSync(FILE, `${JSON.stringify({ expected, sql, files: Object.fromEntries(files) }, null, 1)}\n`);
+});
+
+function filesOf(home: string): string[] {
+  const paths = readdirSync(home, { recursive: true, encoding: 'utf8' });
+  return paths.filter(
+    (path) => !LEFT_OUT.test(path) && statSync(join(home, path), { throwIfNoEntry: false })?.isFile(),
+  );
+}
+
+function dump(file: string): { statement: string; values: unknown[] }[] {
+  const database = new Database(file);
+  const objects = database.all<Record<string, string>>(
+    "SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite_%'",
+  );
+  const statements = objects.flatMap(({ type, name, sql }) => [
+    ...(name === 'formats' ? [] : [{ statement: sql, values: [] }]),
+    ...(type === 'table' ? database.all<object>(`SELECT * FROM ${name}`) : []).map((row) => ({
+      statement: `INSERT INTO ${name} VALUES (${Object.keys(row)
+        .map(() => '?')
+        .join(', ')})`,
+      values: Object.values(row),
+    })),
+  ]);
+  database.close();
+  return statements;
+}
