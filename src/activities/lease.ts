@@ -1,5 +1,6 @@
 import { ActivityCancelledError, ActivityNotFoundError, WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { ApplicationFailure, defaultPayloadConverter, fromPayloadsAtIndex, tsToMs } from '@temporalio/common';
+import { ApplicationFailure, NamespaceNotFoundError } from '@temporalio/common';
+import { defaultPayloadConverter, fromPayloadsAtIndex, tsToMs } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { LeaseRequest, LeaseResult } from '../contract/activities.js';
 import { SIGNAL } from '../contract/names.js';
@@ -108,7 +109,8 @@ async function untilDelivered(client: Client, send: () => Promise<void>, signal:
       await limited(client, send);
       return true;
     } catch (error) {
-      if (isGone(error)) return false;
+      // A journalled task may be of a Temporal whose database has since been replaced.
+      if (isGone(error) || error instanceof NamespaceNotFoundError) return false;
       await pause(RETRY_MS, signal);
     }
   }
