@@ -7,12 +7,13 @@ import { UnsetVariableError } from '../../domain/variables.js';
 import { verdictOf } from '../../domain/verdict.js';
 import { pause, withSignal } from '../../os/abort.js';
 import { resolveSecrets } from '../config.js';
+import { CellEndedError } from '../guardian/cell.js';
 import type { Warmth } from '../sweep/worker.js';
 import { runSetup, runTeardown } from './hooks.js';
 import { saveTrials, type Judgement } from './judgement.js';
 import { Models } from './models.js';
 import { runScene } from './scene.js';
-import { publishFacts, type Stage } from './stage.js';
+import { lossOf, publishFacts, type Stage } from './stage.js';
 import { episodeVariables, pathVariables } from './variables.js';
 
 /** A scene whose model dies often crashes a moment before the model's exit is heard of. */
@@ -20,7 +21,6 @@ const MODEL_DEATH_WINDOW_MS = 100;
 
 export interface RunEvents {
   onProgress: (fraction: number) => void;
-  onKill: (at: number) => void;
 }
 
 /** The work of one attempt: its steps, and their undoing. Who owns the devices is the lease's business. */
@@ -118,7 +118,7 @@ export class EpisodeRun {
   }
 
   async #runScene(): Promise<Judgement> {
-    const options = { signal: this.signal, onKill: this.events.onKill };
+    const options = { signal: this.signal };
     if (!this.warmth) return runScene(this.stage, options);
     const { runWarm } = await import('../sweep/worker.js');
     const onFailure = (error: unknown): void => this.interrupt(error);
@@ -135,6 +135,7 @@ export class EpisodeRun {
 
 export function asEpisodeError(cause: unknown): EpisodeError {
   if (cause instanceof EpisodeError) return cause;
+  if (cause instanceof CellEndedError) return lossOf(cause);
   if (cause instanceof UnsetVariableError) return new EpisodeError('spec_invalid', cause.message, { cause });
   const full = ['ENOSPC', 'EDQUOT'].includes(codeOf(cause) ?? '');
   return new EpisodeError(

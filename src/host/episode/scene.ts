@@ -12,6 +12,7 @@ import { TooSlowError } from '../results/sandbox.js';
 import { logFileOf } from './folders.js';
 import { judgeScene, type Judgement } from './judgement.js';
 import { readResultFile } from './result-file.js';
+import { writeSeal } from './seal.js';
 import { culpritOf, devicesOf, start, type Role, type Stage } from './stage.js';
 
 const WATCH_INTERVAL_MS = 100;
@@ -31,7 +32,7 @@ export interface SceneOptions {
   signal: AbortSignal;
   variables?: Record<string, string>;
   /** Hears that a kill is about to begin, after which nothing that the scene writes counts. */
-  onKill?: (at: number) => void;
+  onKill?: () => void;
 }
 
 /** Runs the scene, or its gang of ranks, to its end. Resolves once it is gone, and rejects only if it cannot be judged. */
@@ -61,9 +62,11 @@ export async function runScene(stage: Stage, { signal: parent, variables, onKill
   // If the guardian has ended the cell by itself, its kill began earlier than ours would.
   const notAfter = gang.some(({ exit }) => exit?.killed) ? (await stage.cell.ended).killBeganAt : Infinity;
   const file = readResultFile(folders.result, Object.values(stage.secrets), notAfter);
-  if (upset) onKill?.(Math.min(notAfter, Date.now()));
+  if (upset) onKill?.();
+  const sealed = upset && writeSeal(folders.dir, { file });
   const graceMs = durationMs(spec.timeouts.stop);
   await Promise.allSettled(gang.toReversed().map(({ child }) => child.stop(graceMs)));
+  await sealed;
   return judgeScene(stage, { file, upset, names: gang.map(({ name }) => name), launchedAt });
 }
 

@@ -7,7 +7,7 @@ import type { Spec } from '../../domain/spec.js';
 import { EpisodeError, type Reason } from '../../domain/states.js';
 import { describeExit, ProcessError } from '../../domain/verdict.js';
 import { deviceVariables } from '../devices/visibility.js';
-import type { Cell, Child, Exit, Launch } from '../guardian/cell.js';
+import { CellEndedError, type Cell, type Child, type Exit, type Launch } from '../guardian/cell.js';
 import { logTail } from '../results/tail.js';
 import { Environment } from '../runtimes/environment.js';
 import type { Services } from '../services.js';
@@ -95,8 +95,13 @@ export async function start(
     void child.exited.then(() => child.logError && stage.warn(`Part of log ${role.name} is lost: ${child.logError}.`));
     return child;
   } catch (error) {
+    if (error instanceof CellEndedError) throw lossOf(error);
     throw new ProcessError(role.reason, `${role.label} could not start: ${messageOf(error)}`, { process: role.name });
   }
+}
+
+export function lossOf(cause: CellEndedError): EpisodeError {
+  return new EpisodeError('host_lost', `The episode's guardian was ended. ${cause.message}`, { cause });
 }
 
 export async function culpritOf(

@@ -3,6 +3,9 @@
 import type { Command } from '../../domain/scalars.js';
 import type { ProcessIdentity } from '../../os/process-identity.js';
 
+/** The cell has ended or lost its guardian, which is no fault of what was asked of it. */
+export class CellEndedError extends Error {}
+
 export interface Launch {
   /** A string runs in the platform's shell; a list runs without one. */
   command: Command;
@@ -96,7 +99,7 @@ export interface Cell {
   /** Settles however the cell ends, also when the guardian is killed or freezes. Never rejects. */
   readonly ended: Promise<Proof>;
   renew(deadline: number): void;
-  /** Rejects, naming the cause, when the program cannot be started or the cell has ended. */
+  /** Rejects, naming the cause, when the program cannot be started; or with a `CellEndedError`. */
   spawn(request: SpawnRequest): Promise<Child>;
   /** Call before creating the outsider. */
   adopt(outsider: Outsider): Promise<void>;

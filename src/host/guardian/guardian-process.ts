@@ -2,6 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { join, parse } from 'node:path';
 import { LockHeldError } from '../../os/lock.js';
 import { PACKAGE_ROOT } from '../../os/package.js';
+import { CellEndedError } from './cell.js';
 import { removeCgroup } from './cgroup.js';
 import type { Call, Calls, CellEvent, Failure, Order, Report } from './protocol.js';
 
@@ -52,8 +53,12 @@ export class GuardianProcess {
       this.isGone = true;
       this.child.stderr?.destroy();
       if (this.cgroup) removeCgroup(this.cgroup);
-      const problem = this.isReady ? 'The guardian was lost' : 'Cannot start a guardian';
-      this.abandonCalls(new Error(`${problem}: ${how}. ${stderr}`.trim()));
+      const why = `${how}. ${stderr}`.trim();
+      this.abandonCalls(
+        this.isReady
+          ? new CellEndedError(`The guardian was lost: ${why}`)
+          : new Error(`Cannot start a guardian: ${why}`),
+      );
     });
     const unwatch = this.watch(
       () => START_PATIENCE_MS,
@@ -67,7 +72,7 @@ export class GuardianProcess {
   }
 
   call<Name extends keyof Calls>(type: Name, request: Parameters<Calls[Name]>[0]): Promise<ReturnType<Calls[Name]>> {
-    if (this.isGone) return Promise.reject(new Error(`Cannot ${type}: the guardian was lost.`));
+    if (this.isGone) return Promise.reject(new CellEndedError(`Cannot ${type}: the guardian was lost.`));
     const id = ++this.lastId;
     this.send({ type, id, request } as Call);
     return new Promise((resolve, reject) => this.calls.set(id, { resolve, reject }));
@@ -134,6 +139,7 @@ export class GuardianProcess {
     this.calls.delete(id);
     if (!failure) call?.resolve(value);
     else if (failure.heldLock) call?.reject(new LockHeldError(failure.heldLock));
+    else if (failure.cellEnded) call?.reject(new CellEndedError(failure.message));
     else call?.reject(Object.assign(new Error(failure.message), { code: failure.code }));
   }
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../../domain/errors.js';
 import { LockHeldError } from '../../os/lock.js';
 import { identify, listProcesses } from '../../os/process-identity.js';
-import type { CellTrace, Proof } from './cell.js';
+import { CellEndedError, type CellTrace, type Proof } from './cell.js';
 import { proofOf, readFindings, saveFindings, type Findings } from './cell-files.js';
 import { enterCgroup, killCgroup, leaveCgroup, removeCgroup } from './cgroup.js';
 import type { Containment } from './containment.js';
@@ -46,7 +46,9 @@ function obey(order: Order): void {
       (value) => report({ type: 'reply', id: order.id, value }),
       (error: unknown) => {
         const heldLock = error instanceof LockHeldError ? error.path : undefined;
-        report({ type: 'reply', id: order.id, failure: { message: messageOf(error), code: codeOf(error), heldLock } });
+        const cellEnded = error instanceof CellEndedError;
+        const failure = { message: messageOf(error), code: codeOf(error), heldLock, cellEnded };
+        report({ type: 'reply', id: order.id, failure });
       },
     );
   }
@@ -54,7 +56,7 @@ function obey(order: Order): void {
 
 async function answer({ type, request }: Call): Promise<unknown> {
   if (type === 'open') return open(request.dir, request.locks, request.deadline);
-  if (!tenancy) throw new Error(`Cannot ${type}: the cell has ended.`);
+  if (!tenancy) throw new CellEndedError(`Cannot ${type}: the cell has ended.`);
   switch (type) {
     case 'spawn':
       return tenancy.spawn(request.child, request);

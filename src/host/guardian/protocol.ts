@@ -20,6 +20,7 @@ export interface Failure {
   message: string;
   code?: string;
   heldLock?: string;
+  cellEnded?: boolean;
 }
 
 export type CellEvent =

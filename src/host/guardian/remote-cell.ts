@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { bootClockMs } from '../../os/boot-clock.js';
+import { CellEndedError } from './cell.js';
 import type { Cell, CellTrace, Child, Exit, Outsider, Proof, SpawnRequest } from './cell.js';
 import { saveOutsider } from './cell-files.js';
 import type { GuardianProcess } from './guardian-process.js';
@@ -136,7 +137,7 @@ export class RemoteCell implements Cell {
   private finish(proof: Proof, next: Next): void {
     this.proof = proof;
     this.unwatch();
-    this.guardian.abandonCalls(new Error(`The cell has ended (${proof.cause}).`));
+    this.guardian.abandonCalls(new CellEndedError(`The cell has ended (${proof.cause}).`));
     for (const child of this.children) child.settle({ killed: true, at: Date.now() });
     this.onEnd(next);
     this.settle(proof);
@@ -144,7 +145,7 @@ export class RemoteCell implements Cell {
 
   private requireOpen(operation: string): void {
     if (!this.isOver) return;
-    throw new Error(`Cannot ${operation}: the cell has ended (${this.proof?.cause ?? 'guardian_lost'}).`);
+    throw new CellEndedError(`Cannot ${operation}: the cell has ended (${this.proof?.cause ?? 'guardian_lost'}).`);
   }
 }
 

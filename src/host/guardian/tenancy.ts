@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { bootClockMs } from '../../os/boot-clock.js';
 import { LockHeldError, tryLock, type FileLock } from '../../os/lock.js';
 import type { ProcessIdentity } from '../../os/process-identity.js';
-import type { CellTrace, Exit, Outsider, Proof, SpawnRequest } from './cell.js';
+import { CellEndedError, type CellTrace, type Exit, type Outsider, type Proof, type SpawnRequest } from './cell.js';
 import * as files from './cell-files.js';
 import type { Containment } from './containment.js';
 import { removeOutsiders } from './outsiders.js';
@@ -162,7 +162,7 @@ export class Tenancy {
   }
 
   private requireOpen(operation: string): void {
-    if (this.cause) throw new Error(`Cannot ${operation}: the cell has ended (${this.cause}).`);
+    if (this.cause) throw new CellEndedError(`Cannot ${operation}: the cell has ended (${this.cause}).`);
   }
 
   private lock(path: string): FileLock {

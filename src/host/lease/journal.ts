@@ -27,8 +27,6 @@ export interface Entry {
   cells: CellTrace[];
   folders: Folders;
   parcel: Parcel;
-  /** When the worker began to kill a running scene. */
-  killBeganAt?: number;
   /** Written when a teardown that may take a while begins, or a workspace is about to be committed. */
   verdict?: Verdict;
   outcome?: Outcome;

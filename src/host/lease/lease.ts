@@ -118,8 +118,7 @@ export class Lease {
     const cells = (this.#sideCells = new SideCells(services, entry, bootClockMs() + this.#disconnectMs, onLoss));
     const warmth =
       order.sweep && order.spec.sweep ? { sweep: order.sweep, reuse: order.spec.sweep.reuse, cells } : undefined;
-    const onKill = (at: number): void => this.#note({ killBeganAt: at });
-    this.run = new EpisodeRun(stage, { onProgress: events.onProgress, onKill }, warmth);
+    this.run = new EpisodeRun(stage, events, warmth);
 
     // The journal is written while the grant travels to the workflow and back. Every step waits for it.
     this.#prepared = services.journal.write(entry).then(async () => {

@@ -5,6 +5,7 @@ import { describeExit, ProcessError, verdictOf } from '../../domain/verdict.js';
 import { resolveSecrets } from '../config.js';
 import { judgeScene, saveTrials } from '../episode/judgement.js';
 import { readResultFile, redact } from '../episode/result-file.js';
+import { readSeal } from '../episode/seal.js';
 import { culpritOf } from '../episode/stage.js';
 import { factsOf } from '../episode/variables.js';
 import type { Proof } from '../guardian/cell.js';
@@ -46,17 +47,19 @@ async function judgeRemains(
   proofs: Proof[],
   secrets: string[],
 ): Promise<{ verdict: Verdict; warnings: string[] }> {
-  const { episodeId, spec, folders, devices, leasedAt, killBeganAt = Infinity } = entry;
+  const { episodeId, spec, folders, devices, leasedAt } = entry;
   const how = proofs.some((proof) => proof.cause === 'reboot') ? 'The host was restarted' : "The host's worker died";
   const lost = new EpisodeError('host_lost', `${how} while the episode ran.`);
-  const file = readResultFile(folders.result, [], Math.min(killBeganAt, ...proofs.map((proof) => proof.killBeganAt)));
+  const seal = await readSeal(folders.dir);
+  const killBeganAt = Math.min(...proofs.map((proof) => proof.killBeganAt));
+  const file = seal ? seal.file : readResultFile(folders.result, [], killBeganAt);
   const exits = proofs.flatMap((proof) => Object.entries(proof.exits)).filter(([name]) => /^scene(\.\d+)?$/.test(name));
   if (!file && exits.length === 0) return { verdict: verdictOf(lost), warnings: [] };
 
   const { ranks = 1, devices: seen = devices } = spec.scene;
   const ended = exits.filter(([, exit]) => !exit.killed);
   const [crashed, exit] = ended.find(([, { exitCode }]) => exitCode !== 0) ?? [];
-  const complete = killBeganAt === Infinity && ended.length === (ranks === 'per-device' ? seen.length : ranks);
+  const complete = !seal && ended.length === (ranks === 'per-device' ? seen.length : ranks);
   const crash =
     crashed &&
     exit &&

@@ -84,6 +84,8 @@ async function runPoint(
   copyLogs();
   for (const warning of warnings) worker.warn(`Point ${point.index}: ${warning}`);
 
+  // A lost guardian may be heard of here first.
+  if (verdict.reason === 'host_lost') throw new EpisodeError(verdict.reason, verdict.message);
   // A point that was cut short with its worker goes to another; one that had finished keeps its result.
   if (!signal.aborted || verdict.reason === 'completed') {
     const report = redact(reportOfVerdict(point.index, verdict, trials), Object.values(stage.secrets));

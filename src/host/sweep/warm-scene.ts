@@ -29,10 +29,7 @@ export async function runWarmScene(stage: Stage, feed: Feed, options: SceneOptio
         if (error) abort(error);
       }, WATCH_INTERVAL_MS);
       // A result that arrives once a kill has begun does not count.
-      const onKill = (at: number): void => {
-        endpoint.close();
-        options.onKill?.(at);
-      };
+      const onKill = (): void => endpoint.close();
       const warm = { ...stage, spec: { ...stage.spec, ...own } };
       return runScene(warm, { signal, onKill, variables: endpoint.variables }).finally(() => clearInterval(timer));
     });

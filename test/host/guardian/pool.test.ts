@@ -95,7 +95,11 @@ test('when a guardian is killed, the pool empties its cgroup and removes its out
   const [survivor] = await printed();
   signalProcess(cell.trace.guardian, 'SIGKILL');
   await child.stop(0);
-  expect(await cell.ended).toMatchObject({ verified: true, method: 'cgroup', cause: 'guardian_lost' });
+  expect(await cell.ended).toMatchObject({
+    verified: true,
+    method: 'cgroup, containers by label',
+    cause: 'guardian_lost',
+  });
   expect(await child.exited).toMatchObject({ killed: true });
   expect([isRunning(survivor), container.exists(), existsSync(cell.trace.cgroup)]).toEqual([false, false, false]);
 });
