@@ -16,5 +16,8 @@ const folder = join(root, 'showrunner-outputs', id);
 if (showrunner(['outputs', id, '--to', folder], 'ignore').status === 0) {
   console.log(`\nThe outputs are in ${relative('.', folder)}.`);
 }
+const link = showrunner(['open', id, '--no-browser'], ['ignore', 'pipe', 'ignore']);
+if (link.status === 0)
+  console.log(`This link signs you in to the page and to Temporal UI, once: ${link.stdout.trim()}`);
 console.log('The local stack is still running. Take it down with: npm run showrunner -- down');
 process.exit(status ?? 1);

@@ -111,7 +111,7 @@ test('the history names every step, and the search attributes find the episode',
 
   const query = "EpisodeState = 'succeeded' AND EpisodeHost = 'rig' AND EpisodeName = 'night *shift*'";
   await expect.poll(async () => (await client.workflow.count(query)).count).toBe(1);
-  expect((await fetch(temporalUrl ?? '')).status).toBe(200);
+  expect((await fetch(temporalUrl ?? '', { headers: { authorization: `Bearer ${stack.token}` } })).status).toBe(200);
 });
 
 test('a failed episode is a failed workflow, whose error has the reason', async () => {
