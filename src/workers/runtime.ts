@@ -8,10 +8,9 @@ export function installRuntime(log: Logger): void {
     logger: new DefaultLogger('WARN', ({ level, message, meta = {} }) => {
       // The SDK warns of every failed episode and every abandoned step, which are ordinary events here.
       if (message.startsWith('No workflows registered')) return;
-      const ordinary =
-        /^(Activity|Workflow) failed$/.test(message) &&
-        String((meta.error as Error | undefined)?.name).endsWith('Failure');
-      const { error, workflowId } = meta as { error?: unknown; workflowId?: string };
+      const { error, workflowId } = meta as { error?: Error; workflowId?: string };
+      // An error that comes from the workflows' thread has lost its name, except in its stack.
+      const ordinary = /^(Activity|Workflow) failed$/.test(message) && /^\w+Failure\b/.test(error?.stack ?? '');
       log[ordinary ? 'debug' : level === 'ERROR' ? 'error' : 'warn']({ err: error, episode: workflowId }, message);
     }),
     telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },

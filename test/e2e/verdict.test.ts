@@ -177,3 +177,18 @@ test('a scene that crashes because its model died blames the model', async () =>
   });
   expect(record).toMatchObject({ reason: 'model_exited', culprit: { process: 'policy', exitCode: 9 } });
 });
+
+test("a failed episode is no warning in the server's log", async () => {
+  const { id } = await stack.run({ scene: { command: 'exit 3' } });
+  await (
+    await stack.temporal()
+  ).workflow
+    .getHandle(id)
+    .result()
+    .catch(() => undefined);
+  const lines = stack.server
+    .log()
+    .split('\n')
+    .filter((line) => line.includes(id));
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([{ level: 'info', msg: 'ended' }]);
+});
