@@ -1,7 +1,7 @@
 import type { InjectedSinks } from '@temporalio/worker';
-import type { ControlActivities, LiveView } from '../contract/activities.js';
+import type { ControlActivities, EarlierRun, LiveView } from '../contract/activities.js';
 import type { Needs } from '../domain/needs.js';
-import type { Episodes } from '../store/episodes.js';
+import type { Episodes, StoredEpisode } from '../store/episodes.js';
 
 export interface ControlServices {
   episodes: Episodes;
@@ -14,11 +14,15 @@ export function controlActivities({ episodes, accept, whyWaiting }: ControlServi
     accept,
     async recall(id) {
       const episode = episodes.get(id);
-      return { ended: Boolean(episode?.status.endedAt), grant: episode?.grant ?? null };
+      return { ended: Boolean(episode?.status.endedAt), earlier: runOf(episode) };
     },
-    async record(id, status) {
-      const needs = status.reason === 'timeout' && !status.host ? episodes.get(id)?.plan.needs : undefined;
+    async record(id, status, tokens) {
+      const episode = episodes.get(id);
+      const run = runOf(episode);
+      if (tokens && run && !run.status.endedAt && !tokens.includes(run.grant.token)) return run;
+      const needs = status.reason === 'timeout' && !status.host ? episode?.plan.needs : undefined;
       episodes.end(id, needs ? { ...status, message: `${status.message} ${await whyWaiting(needs)}` } : status);
+      return null;
     },
   };
 }
@@ -33,4 +37,8 @@ export function liveSinks(episodes: Episodes): InjectedSinks<{ live: { [Name in 
       },
     },
   };
+}
+
+function runOf(episode: StoredEpisode | undefined): EarlierRun | null {
+  return episode?.grant ? { status: episode.status, grant: episode.grant } : null;
 }

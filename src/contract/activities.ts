@@ -53,12 +53,19 @@ export interface HostActivities {
 }
 
 /** On the control queue, beside the store. */
+/** How far a run of the workflow had come before a reset. */
+export interface EarlierRun {
+  status: EpisodeStatus;
+  grant: Grant;
+}
+
 export interface ControlActivities {
   /** Checks a spec that was started straight from a Temporal SDK. `problem` says why it cannot run. */
   accept(id: string, spec: unknown): Promise<{ spec: Spec; plan: Plan; problem?: string }>;
   /** What an earlier run of this workflow left in the store. */
-  recall(id: string): Promise<{ ended: boolean; grant: Grant | null }>;
-  record(id: string, status: EpisodeStatus): Promise<void>;
+  recall(id: string): Promise<{ ended: boolean; earlier: EarlierRun | null }>;
+  /** Writes the record, unless the store knows of a lease that is not among `tokens`; it then gives that one's run. */
+  record(id: string, status: EpisodeStatus, tokens?: string[]): Promise<EarlierRun | null>;
 }
 
 export type SweepEnd = Cause & { state: SweepState };

@@ -7,14 +7,10 @@ import { isInfrastructure, isStop, type Reason } from '../domain/states.js';
 import { Leasing, type Lease } from './lease.js';
 import { control, localControl, onHost } from './proxies.js';
 import { cleanup, upload } from './release.js';
+import { endAfterReset, endEarlierRun, RESET } from './reset.js';
 import { listenForStop, type Stop } from './stop.js';
-import { Story, type Ending } from './story.js';
+import { endedStatus, Story, type Ending } from './story.js';
 import { Task } from './task.js';
-
-const RESET: Verdict = {
-  reason: 'reset',
-  message: 'The workflow was reset in Temporal, and a scene never runs twice.',
-};
 
 /** Runs one episode. The API passes the `plan` that it worked out; anyone else passes the spec alone. */
 export async function episode(spec: unknown, plan?: Plan): Promise<EpisodeStatus> {
@@ -25,10 +21,7 @@ export async function episode(spec: unknown, plan?: Plan): Promise<EpisodeStatus
     const accepted = plan ? { spec: spec as Spec, plan, problem: undefined } : await localControl.accept(id, spec);
     const story = new Story(accepted.spec, accepted.plan);
     const { problem } = accepted;
-    const ended = story.end(problem ? { reason: 'spec_invalid', message: problem } : await runAttempts(story, stop));
-    await control(`Record: ${ended.state} (${ended.reason})`).record(id, ended);
-    story.index();
-    return ended;
+    return record(story, problem ? { reason: 'spec_invalid', message: problem } : await runAttempts(story, stop));
   });
   if (status.reason === 'cancelled') throw new CancelledFailure(status.message ?? undefined);
   if (status.state === 'failed') throw ApplicationFailure.nonRetryable(status.message, status.reason, status);
@@ -83,21 +76,12 @@ async function runSteps(story: Story, { host, token, runId, steps }: Grant): Pro
   await onHost(host, 'Run the scene').launchScene(lease);
 }
 
-/**
- * A reset can wipe an earlier grant from the history, so the store is asked. The run id is read from the grant: the
- * workflow's own would differ when the history from before the reset is replayed.
- */
-async function endAfterReset(story: Story, { grant, activity }: Lease): Promise<Ending | undefined> {
-  const { workflowId, firstExecutionRunId } = workflowInfo();
-  if (grant.runId === firstExecutionRunId) return undefined;
-  const { ended, grant: earlier } = await control('Look for a run from before the reset').recall(workflowId);
-  if (!ended && (!earlier || earlier.runId === grant.runId)) return undefined;
-  const unused = await cleanup(grant, activity, RESET, story.plan.disconnectMs);
-  story.granted(earlier ?? grant);
-  if (ended || !earlier) return { ...unused, ...RESET };
-  const outcome = await cleanup(earlier, { over: true }, RESET, story.plan.disconnectMs);
-  const warnings = [...outcome.warnings, ...(outcome.hasUploads ? await upload(earlier) : [])];
-  return { ...outcome, ...(outcome.reason === 'host_lost' && RESET), warnings };
+/** The store refuses an end that leaves a lease unaccounted for, as one from before a reset may be. */
+async function record(story: Story, ending: Ending): Promise<EpisodeStatus> {
+  const ended = endedStatus(story.status, ending);
+  const summary = `Record: ${ended.state} (${ended.reason})`;
+  const earlier = await control(summary).record(workflowInfo().workflowId, ended, story.tokens);
+  return earlier ? record(story, await endEarlierRun(story, earlier, ending)) : story.close(ended);
 }
 
 function deservesRetry({ plan: { retry }, status }: Story, reason: Reason): boolean {

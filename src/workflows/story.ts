@@ -1,6 +1,6 @@
 import { defineQuery, proxySinks, setHandler, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Sinks } from '@temporalio/workflow';
-import type { LiveView } from '../contract/activities.js';
+import type { EarlierRun, LiveView } from '../contract/activities.js';
 import { ATTRIBUTE, STATUS_QUERY } from '../contract/names.js';
 import { queuedStatus, type EpisodeStatus, type Verdict } from '../domain/outcome.js';
 import type { Grant, Plan } from '../domain/plan.js';
@@ -19,6 +19,8 @@ export interface Ending extends Verdict {
 /** An episode's status as it unfolds, told to the store, to queries and to Temporal's search. */
 export class Story {
   status: EpisodeStatus;
+  /** Of every lease that it has told of. */
+  readonly tokens: string[] = [];
   #grant: Grant | null = null;
   #revision = 0;
 
@@ -36,7 +38,13 @@ export class Story {
   granted(grant: Grant): void {
     const { host, hardware, profile } = grant;
     this.#grant = grant;
+    this.tokens.push(grant.token);
     Object.assign(this.status, { host, hardware, profile, devices: hardware.map((device) => device.index) });
+  }
+
+  resume({ status, grant }: EarlierRun): void {
+    this.status = status;
+    this.tokens.push(grant.token);
   }
 
   enter(state: State): void {
@@ -57,8 +65,9 @@ export class Story {
   }
 
   /** The store hears of the end from the `record` activity alone, so that it is told once, durably. */
-  end(ending: Ending): EpisodeStatus {
-    this.status = endedStatus(this.status, ending);
+  close(ended: EpisodeStatus): EpisodeStatus {
+    this.status = ended;
+    this.index();
     return this.status;
   }
 

@@ -1,6 +1,6 @@
 // What the fault campaign has found, each as the shortest sequence of events that brings it about.
 import { once } from 'node:events';
-import { existsSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -9,6 +9,7 @@ import { linesOf } from '../support/evidence.js';
 import { removeFolder } from '../support/scratch.js';
 import { until } from '../support/stack.js';
 import { openLab, type Lab } from './campaign/lab.js';
+import { sendOrder } from './campaign/orders.js';
 import { signal, type Identity } from './campaign/process-table.js';
 import { identityOf } from './campaign/witness.js';
 import { program } from './campaign/workloads.js';
@@ -60,6 +61,18 @@ describe.skipIf(process.platform !== 'linux')('on Linux', () => {
     expect((await lab.episodes.get(id)).outputs).toMatchObject([{ path: 'out.txt', size: 5, location: 'store' }]);
   });
 
+  test('a stop that meets a reset waits for the lease that the reset wiped from the history', async () => {
+    const { id } = await lab.episodes.submit({ scene: { command: program('scene', 0, 'endless') } });
+    await sceneOf(id);
+    // The new run hears of the stop before it has any lease.
+    const thaw = freeze([lab.server.process]);
+    await lab.temporal.workflow.getHandle(id).signal('stop');
+    await sendOrder(lab, [], 'reset', id, 0);
+    thaw();
+    const receipt = { state: 'stopped', host: 'local', devices: [0], release: { verified: true } };
+    expect(await lab.episodes.wait(id)).toMatchObject(receipt);
+  });
+
   test('a guardian that is lost as it starts the scene is not the fault of the scene', async (context) => {
     const { worker, hasCgroups } = lab.hosts[0];
     if (!hasCgroups) context.skip('without a cgroup, a killed guardian leaves its device quarantined');
@@ -68,17 +81,22 @@ describe.skipIf(process.platform !== 'linux')('on Linux', () => {
     const origin = createServer((_, reply) => void released.then(() => reply.end('world'))).listen(0, '127.0.0.1');
     onTestFinished(() => origin.close().closeAllConnections());
     await once(origin, 'listening');
-    const asked = once(origin, 'request');
     const inputs = { world: `http://127.0.0.1:${(origin.address() as AddressInfo).port}/world` };
     const { id } = await lab.episodes.submit({ inputs, scene: { command: 'true' } });
-    await asked;
+    await until(async () => (await lab.episodes.get(id)).state === 'downloading');
 
     const { guardians } = worker;
     freeze(guardians);
     release();
     // The episode's file is written just before the order to start goes to the guardian.
     const folders = join(lab.hosts[0].dir, 'episodes');
-    await until(() => readdirSync(folders).some((token) => existsSync(join(folders, token, 'episode.json'))));
+    await until(() =>
+      readdirSync(folders).some((token) =>
+        linesOf(join(folders, token, 'episode.json'))
+          .join()
+          .includes(id),
+      ),
+    );
     signal(guardians, 'SIGKILL');
     expect(await lab.episodes.wait(id)).toMatchObject({ reason: 'host_lost', culprit: null });
   });

@@ -65,18 +65,13 @@ async function anyClosed(type) {
   );
 }
 
-const reset = (id) =>
+const RESET = 'workflow reset --type FirstWorkflowTask --reason test'.split(' ');
+const reset = (id, more: string[] = []) =>
   execa(stack.env.SHOWRUNNER_TEMPORAL_BIN ?? '', [
-    'workflow',
-    'reset',
+    ...RESET,
+    ...more,
     '-w',
     id,
-    '--type',
-    'FirstWorkflowTask',
-    '--reapply-exclude',
-    'All',
-    '--reason',
-    'test',
     '--address',
     stack.file.temporal.address,
   ]);
@@ -104,7 +99,14 @@ const SCENARIOS: Record<string, () => Promise<string>> = {
   'episode-stopped-queued': () => after(queued(), (id) => stack.episodes.stop(id)),
   'episode-stopped-running': () => after(running(), (id) => stack.episodes.stop(id)),
   'episode-cancelled': () => after(running(), async (id) => (await handle(id)).cancel()),
-  'episode-reset': () => after(running(), reset),
+  'episode-reset': () => after(running(), (id) => reset(id, ['--reapply-exclude', 'All'])),
+  'episode-reset-and-stopped': () =>
+    after(running(), async (id) => {
+      stack.server.signal('SIGSTOP');
+      await (await handle(id)).signal('stop');
+      await reset(id);
+      stack.server.signal('SIGCONT');
+    }),
   'episode-from-sdk': () => fromSdk('from-sdk', TRUE),
   'episode-invalid-spec': () => fromSdk('invalid-spec', {}),
   'episode-still-queued': () => queued({ timeouts: { queue: '1h' } }),

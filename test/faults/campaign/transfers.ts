@@ -46,7 +46,7 @@ export function startRelay({ apiPort, gatewayPort, onUpload }: RelayOptions): Pr
   return serve((relay) => async (asked, reply) => {
     const { method, url: path = '', headers } = asked;
     const [, episode, attempt] = /^\/v1\/episodes\/([^/]+)\/attempts\/(\d+)\/manifest/.exec(path) ?? [];
-    if (episode) onUpload({ episode, attempt: Number(attempt), at: Date.now() });
+    const at = Date.now();
     const isBlob = path.startsWith('/v1/blobs/') && method === 'PUT';
     const isUpload = isBlob || (method !== 'GET' && path.includes('/attempts/'));
     // Only a blob has a digest. Elsewhere TCP and TLS are what keeps bytes whole.
@@ -54,6 +54,8 @@ export function startRelay({ apiPort, gatewayPort, onUpload }: RelayOptions): Pr
     if (damage) relay.damaged++;
     try {
       const body = await buffer(asked);
+      // A lease that never began sends a manifest of no files, perhaps while the attempt runs on another lease.
+      if (episode && body.includes('"sha256"')) onUpload({ episode, attempt: Number(attempt), at });
       const port = apiPort();
       if (!port) return void reply.destroy();
       if (damage === 'refuse') return void reply.writeHead(503).end();

@@ -95,7 +95,9 @@ function planJob(random: Random, ending: Ending, setting: Setting): Job {
     ...(random.chance(0.4) && { retry }),
     timeouts: { ...timeoutsOf(setting.disconnectMs), ...(ending === 'overrun' && { scene: '500ms' }) },
   };
-  const script = { reasons: ENDINGS[ending].reasons, finishers: isGang && ending === 'exit' ? 2 : 1, outputBytes };
+  // All ranks must exit 0, whatever one of them has written.
+  const reasons = isGang && ending === 'result-then-crash' ? ['scene_failed'] : ENDINGS[ending].reasons;
+  const script = { reasons, finishers: isGang && ending === 'exit' ? 2 : 1, outputBytes };
   return { spec, script, stopAfterMs: ending === 'endless' ? random.between(0, 3000) : undefined };
 }
 

@@ -1,0 +1,41 @@
+// A reset in Temporal can wipe a grant from the history while its scene still runs. Only the store knows of it then.
+import { workflowInfo } from '@temporalio/workflow';
+import type { EarlierRun } from '../contract/activities.js';
+import type { Verdict } from '../domain/outcome.js';
+import { isStop } from '../domain/states.js';
+import type { Lease } from './lease.js';
+import { control } from './proxies.js';
+import { cleanup, upload } from './release.js';
+import type { Ending, Story } from './story.js';
+
+export const RESET: Verdict = {
+  reason: 'reset',
+  message: 'The workflow was reset in Temporal, and a scene never runs twice.',
+};
+
+/**
+ * Gives a new lease back unused if an earlier run has had one. The run id is read from the grant: the workflow's own
+ * would differ when the history from before the reset is replayed.
+ */
+export async function endAfterReset(story: Story, { grant, activity }: Lease): Promise<Ending | undefined> {
+  const { workflowId, firstExecutionRunId } = workflowInfo();
+  if (grant.runId === firstExecutionRunId) return undefined;
+  const { ended, earlier } = await control('Look for a run from before the reset').recall(workflowId);
+  if (!ended && (!earlier || earlier.grant.runId === grant.runId)) return undefined;
+  const unused = await cleanup(grant, activity, RESET, story.plan.disconnectMs);
+  if (earlier && !ended) return endEarlierRun(story, earlier, RESET);
+  story.granted(grant);
+  return { ...unused, ...RESET };
+}
+
+/** Takes up the earlier run's story, and gets its receipt. Only a stop overrules a scene that had ended by itself. */
+export async function endEarlierRun(story: Story, earlier: EarlierRun, asked: Verdict): Promise<Ending> {
+  const isStopped = isStop(asked.reason);
+  const cause = isStopped ? { reason: asked.reason, message: asked.message } : RESET;
+  story.resume(earlier);
+  if (earlier.status.state === 'queued') return cause;
+  const outcome = await cleanup(earlier.grant, { over: true }, cause, story.plan.disconnectMs);
+  const warnings = [...outcome.warnings, ...(outcome.hasUploads ? await upload(earlier.grant) : [])];
+  const isOverruled = isStopped ? !outcome.committed : outcome.reason === 'host_lost';
+  return { ...outcome, ...(isOverruled && { ...cause, culprit: undefined }), warnings };
+}
