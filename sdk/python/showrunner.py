@@ -199,7 +199,8 @@ class _Link:
         self._own_point = [Point(None, {})]
 
     def take(self, count: int, **manner: bool) -> list[Point]:
-        results, self.finished = [] if self._rank.get("rank") else self.finished, []
+        results = [] if self._rank.get("rank") else self.finished.copy()
+        self.finished.clear()  # In place: `map_batches` holds the list while its sub-points are posted.
         if self._api.netloc:
             answer = self.post("exchange", {"results": results, "take": count, **self._rank, **manner})
             return [Point(point["index"], point["params"]) for point in answer["points"]]

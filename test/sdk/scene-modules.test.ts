@@ -90,6 +90,10 @@ for await (const point of s.points()) {
     python: `s.map_batches(lambda points: [{"size": len(points)} for p in points if p.params["seed"] != "4"], 3)`,
     node: `await s.mapBatches((points) => points.filter((p) => p.params.text('seed') !== '4').map(() => ({ size: points.length })), 3)`,
   },
+  batchedParents: {
+    python: `s.map_batches(lambda points: [{"subs": len(p.submit([{"sub": 1}])) if "sub" not in p.params else 0} for p in points], 2)`,
+    node: `await s.mapBatches((points) => Promise.all(points.map(async (p) => ({ subs: p.params.values.sub ? 0 : (await p.submit([{ sub: 1 }])).length }))), 2)`,
+  },
   fibonacci: {
     python: `
 def run(point):
@@ -228,6 +232,12 @@ describe.for(['python', 'node'])('the %s module', (language) => {
     expect(worker.results[0].metrics).toEqual({ value: 13, first: 8 });
     expect(worker.points[1]).toEqual({ index: 1, params: { seed: '6' }, parent: 0 });
     expect((await run('fibonacci')).result).toEqual({ outcome: 'succeeded', metrics: { value: 13, first: 8 } });
+  });
+
+  test('keeps the results of a batch whose points submit sub-points', async () => {
+    const worker = await mockWorker(seeds(2));
+    await run('batchedParents', worker.env);
+    expect(worker.results.map(({ metrics }) => metrics.subs)).toEqual([1, 1, 0, 0]);
   });
 
   test('only rank 0 of a gang reports', async () => {
