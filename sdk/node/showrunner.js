@@ -19,6 +19,8 @@ const rank = env.RANK || env.RANK_ID ? Number(env.RANK || env.RANK_ID) : undefin
 const agent = new http.Agent({ keepAlive: true });
 /** @type {Result[]} */
 const finished = [];
+/** @type {Set<Point>} */
+const running = new Set();
 let ownPointTaken = false;
 
 /** Reads parameters, which are the text that was typed. Without a fallback, a missing one is an error. */
@@ -111,12 +113,16 @@ exports.modelUrl = (/** @type {string} */ name) => named(episode.models, 'model'
 exports.progress = (/** @type {number} */ fraction) => emit({ progress: fraction });
 /** Adds one step to the episode's metric series. @param {number} step @param {Metrics} metrics */
 exports.logMetrics = (step, metrics) => emit({ step, metrics });
-/** Records one of several rollouts of this episode. @param {boolean | null} success @param {Metrics} [metrics] */
-exports.trial = (success, metrics) => emit({ trial: trialOf(success, metrics) });
+/** Records one of several rollouts. @param {boolean | null} success @param {Metrics} [metrics] */
+exports.trial = (success, metrics) => {
+  const point = runningPoint('trial');
+  if (point) point.trial(success, metrics);
+  else emit({ trial: trialOf(success, metrics) });
+};
 /** The scene ran properly. Call it after writing the outputs. @param {Metrics} [metrics] @param {string} [message] */
-exports.succeed = (metrics, message) => writeResult(verdictOf('succeeded', metrics, message));
+exports.succeed = (metrics, message) => conclude('succeed', verdictOf('succeeded', metrics, message));
 /** @param {string} message @param {Metrics} [metrics] */
-exports.fail = (message, metrics) => writeResult(verdictOf('failed', metrics, message));
+exports.fail = (message, metrics) => conclude('fail', verdictOf('failed', metrics, message));
 exports.points = points;
 exports.map = map;
 exports.mapBatches = mapBatches;
@@ -130,9 +136,11 @@ async function* points() {
       for (const point of batch) {
         if (performance.now() - postedMs > 2 * BATCH_MS) postedMs = await flush().then(() => performance.now());
         try {
+          running.add(point);
           yield point;
           point.verdict ??= { outcome: 'succeeded' };
         } finally {
+          running.delete(point);
           // After a break or an exception, only a point that was given its verdict is finished.
           if (point.verdict) finished.push(resultOf(point));
         }
@@ -163,7 +171,10 @@ async function runBatch(run, size, batch) {
   async function* runHere(/** @type {Point[]} */ todo) {
     for (let start = 0; start < todo.length; start += size) yield runBatch(run, size, todo.slice(start, start + size));
   }
-  for (const point of batch) point.runHere = runHere;
+  for (const point of batch) {
+    point.runHere = runHere;
+    running.add(point);
+  }
   try {
     const all = await run([...batch]);
     if (all?.length !== batch.length)
@@ -174,7 +185,20 @@ async function runBatch(run, size, batch) {
     for (const point of batch)
       point.verdict ??= verdictOf('failed', undefined, error instanceof Error ? error.message : String(error));
   }
+  for (const point of batch) running.delete(point);
   return batch.map(resultOf);
+}
+
+/** A verdict given inside the loop is the point's: as the episode's, it would be lost, and would end a warm scene. */
+function runningPoint(/** @type {string} */ call) {
+  if (running.size <= 1) return [...running].at(0);
+  throw new Error(`Cannot tell which of ${running.size} running points ${call}() is for. Call point.${call}().`);
+}
+
+function conclude(/** @type {string} */ call, /** @type {Verdict} */ verdict) {
+  const point = runningPoint(call);
+  if (point) point.verdict = verdict;
+  else writeResult(verdict);
 }
 
 /** Hands in the finished results and asks for points: from the worker's endpoint, or else the episode's own. */

@@ -100,16 +100,22 @@ def log_metrics(step: int, metrics: Metrics) -> None:
 
 
 def trial(success: bool | None, metrics: Metrics | None = None) -> None:
-    """Records one of several rollouts of this episode."""
+    """Records one of several rollouts of this episode, or of the point that is running."""
+    if point := _running_point("trial"):
+        return point.trial(success, metrics)
     _emit({"trial": _trial(success, metrics)})
 
 
 def succeed(metrics: Metrics | None = None, message: str | None = None) -> None:
     """The scene ran properly; `metrics["success"]` says whether the robot did. Call it after writing the outputs."""
+    if point := _running_point("succeed"):
+        return point.succeed(metrics, message)
     _write_result(_verdict("succeeded", metrics, message))
 
 
 def fail(message: str, metrics: Metrics | None = None) -> None:
+    if point := _running_point("fail"):
+        return point.fail(message, metrics)
     _write_result(_verdict("failed", metrics, message))
 
 
@@ -124,9 +130,11 @@ def points() -> Iterator[Point]:
                     _link.flush()
                     posted = time.monotonic()
                 try:
+                    _running.add(point)
                     yield point
                     point._verdict = point._verdict or {"outcome": "succeeded"}
                 finally:
+                    _running.discard(point)
                     # After a break or an exception, only a point that was given its verdict is finished.
                     if point._verdict:
                         _link.finished.append(point._result())
@@ -174,6 +182,7 @@ def _run(function: Callable[[list[Point]], Sequence[Metrics | None]], size: int,
 
     for point in batch:
         point._submit = submitter(point)
+    _running.update(batch)
     try:
         returned = function(list(batch))
         if len(returned) != len(batch):
@@ -184,7 +193,16 @@ def _run(function: Callable[[list[Point]], Sequence[Metrics | None]], size: int,
         traceback.print_exc()
         for point in batch:
             point._verdict = point._verdict or _verdict("failed", None, f"{type(error).__name__}: {error}")
+    finally:
+        _running.difference_update(batch)
     return [point._result() for point in batch]
+
+
+def _running_point(call: str) -> Point | None:
+    """A verdict given inside the loop is the point's: as the episode's, it would be lost, and would end a warm scene."""
+    if len(_running) > 1:
+        raise RuntimeError(f"Cannot tell which of {len(_running)} running points {call}() is for. Call point.{call}().")
+    return next(iter(_running), None)
 
 
 class _Link:
@@ -299,3 +317,4 @@ def _load_episode() -> dict[str, Any]:
 episode = _load_episode()
 params = Params(episode["params"])
 _link = _Link()
+_running: set[Point] = set()

@@ -90,6 +90,17 @@ for await (const point of s.points()) {
     python: `s.map_batches(lambda points: [{"size": len(points)} for p in points if p.params["seed"] != "4"], 3)`,
     node: `await s.mapBatches((points) => points.filter((p) => p.params.text('seed') !== '4').map(() => ({ size: points.length })), 3)`,
   },
+  moduleVerdicts: {
+    python: `
+for point in s.points():
+    s.trial(False)
+    s.succeed({"seed": point.params.int("seed")})`,
+    node: `for await (const point of s.points()) { s.trial(false); s.succeed({ seed: point.params.int('seed') }); }`,
+  },
+  unclearVerdict: {
+    python: `s.map_batches(lambda points: s.fail("which?"), 2)`,
+    node: `await s.mapBatches(() => s.fail('which?'), 2)`,
+  },
   batchedParents: {
     python: `s.map_batches(lambda points: [{"subs": len(p.submit([{"sub": 1}])) if "sub" not in p.params else 0} for p in points], 2)`,
     node: `await s.mapBatches((points) => Promise.all(points.map(async (p) => ({ subs: p.params.values.sub ? 0 : (await p.submit([{ sub: 1 }])).length }))), 2)`,
@@ -232,6 +243,14 @@ describe.for(['python', 'node'])('the %s module', (language) => {
     expect(worker.results[0].metrics).toEqual({ value: 13, first: 8 });
     expect(worker.points[1]).toEqual({ index: 1, params: { seed: '6' }, parent: 0 });
     expect((await run('fibonacci')).result).toEqual({ outcome: 'succeeded', metrics: { value: 13, first: 8 } });
+  });
+
+  test("gives the module's trials and verdict to the running point, and refuses to guess among several", async () => {
+    const [worker, batched] = [await mockWorker(seeds(2)), await mockWorker(seeds(2))];
+    const [warm] = await Promise.all([run('moduleVerdicts', worker.env), run('unclearVerdict', batched.env)]);
+    expect([warm.result, warm.events]).toEqual([undefined, []]);
+    expect(worker.results[1]).toMatchObject({ metrics: { seed: 1 }, trials: [{ success: false }] });
+    expect(batched.results[0].message).toContain('Call point.fail()');
   });
 
   test('keeps the results of a batch whose points submit sub-points', async () => {
