@@ -203,7 +203,7 @@ function conclude(/** @type {string} */ call, /** @type {Verdict} */ verdict) {
 
 /** Hands in the finished results and asks for points: from the worker's endpoint, or else the episode's own. */
 async function take(/** @type {number} */ count, oneByOne = false) {
-  const results = finished.splice(0).filter(() => !rank);
+  const results = finished.splice(0).filter(isReported);
   if (env.EPISODE_API) {
     const body = { results, take: count, rank, ...(oneByOne && { oneByOne }) };
     const answer = /** @type {{ points: Assigned[] }} */ (await post('exchange', body));
@@ -219,7 +219,12 @@ async function take(/** @type {number} */ count, oneByOne = false) {
 }
 
 async function flush() {
-  if (finished.length > 0 && !rank) await take(0);
+  if (finished.some(isReported)) await take(0);
+}
+
+/** Rank 0 speaks for a gang. The others can only fail a point of a warm sweep. */
+function isReported(/** @type {Result} */ { outcome }) {
+  return !rank || (Boolean(env.EPISODE_API) && outcome === 'failed');
 }
 
 /** @param {string} route @param {object} body @returns {Promise<unknown>} */

@@ -217,7 +217,7 @@ class _Link:
         self._own_point = [Point(None, {})]
 
     def take(self, count: int, **manner: bool) -> list[Point]:
-        results = [] if self._rank.get("rank") else self.finished.copy()
+        results = self._to_report()
         self.finished.clear()  # In place: `map_batches` holds the list while its sub-points are posted.
         if self._api.netloc:
             answer = self.post("exchange", {"results": results, "take": count, **self._rank, **manner})
@@ -230,8 +230,14 @@ class _Link:
         return own
 
     def flush(self) -> None:
-        if self.finished and not self._rank.get("rank"):
+        if self._to_report():
             self.take(0)
+
+    def _to_report(self) -> list[Result]:
+        """Rank 0 speaks for a gang. The others can only fail a point of a warm sweep."""
+        if not self._rank.get("rank"):
+            return self.finished.copy()
+        return [result for result in self.finished if self._api.netloc and result["outcome"] == "failed"]
 
     def post(self, route: str, body: Result) -> Any:
         reused = self._connection is not None

@@ -138,16 +138,23 @@ describe('reuse: scene', () => {
     expect(record.message).toContain('no licence');
   });
 
-  test('a gang with a silent rank is replaced', async () => {
+  test('a gang with a silent rank is replaced and runs its point again, and any rank can fail a point', async () => {
     const mark = JSON.stringify(join(scratch(), 'hung'));
     const code = `s.map(({ index }) => {
+      if (index === 4 && process.env.RANK === '1') throw new Error('out of memory');
       if (index !== 0 || process.env.RANK !== '1' || fs.existsSync(${mark})) return { success: true };
       fs.writeFileSync(${mark}, '');
       return new Promise(() => setInterval(() => {}, 1000));
     })`;
     const spec = warm(code, { matrix: seeds(6) }, { timeouts: { scene: '2s' } });
     const record = await run({ ...spec, scene: { ...spec.scene, ranks: 2 } });
-    expect(record).toMatchObject({ state: 'succeeded', successes: 6, errors: 0 });
+    expect(record).toMatchObject({
+      state: 'succeeded',
+      successes: 5,
+      errors: 1,
+      workers: [{ points: 0 }, { points: 6 }],
+    });
+    expect((await trials(record.id))[4].message).toBe('Rank 1 failed: out of memory');
     expect((await episodesOf(record.id)).at(-1).message).toContain('Rank 1 did not');
   });
 

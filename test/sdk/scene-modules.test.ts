@@ -259,13 +259,16 @@ describe.for(['python', 'node'])('the %s module', (language) => {
     expect(worker.results.map(({ metrics }) => metrics.subs)).toEqual([1, 1, 0, 0]);
   });
 
-  test('only rank 0 of a gang reports', async () => {
+  test('a rank other than 0 reports only its failures', async () => {
     const worker = await mockWorker(seeds(3));
     await run('loop', { ...worker.env, RANK: '1' });
     expect(new Set(worker.exchanges.map(({ rank, results, take }) => `${rank} ${results.length} ${take > 0}`))).toEqual(
       new Set(['1 0 true']),
     );
     expect(await run('loop', { RANK: '1' })).toMatchObject({ exitCode: 0, result: undefined, events: [] });
+    const failing = await mockWorker([{ seed: '1' }, { seed: 'x' }]);
+    await run('map', { ...failing.env, RANK: '1' });
+    expect(failing.exchanges.flatMap(({ results }) => results)).toMatchObject([{ index: 1, outcome: 'failed' }]);
   });
 
   test('connects again when its idle connection was closed, and reports a refusal', async () => {

@@ -9,6 +9,7 @@ import { redact } from '../episode/result-file.js';
 import { devicesOf, type Stage } from '../episode/stage.js';
 import type { SceneExchange, SceneRoutes } from './endpoint.js';
 import type { Feed } from './feed.js';
+import { GangResults } from './gang-results.js';
 import { readPostedResult } from './posted-result.js';
 
 interface Dealt {
@@ -27,9 +28,12 @@ export class Dealer implements SceneRoutes {
   readonly #logs: string[];
   /** By rank: its last sign of life. */
   readonly #signs: { at: number; bytes: number }[];
+  readonly #gang = new GangResults();
   #gathering = new Map<number, (batch: Promise<Assignment[]>) => void>();
   #request = { take: 1, oneByOne: false };
   #progressAt = performance.now();
+  /** When the work on the next results began. In a gang, rank 0 can make progress long before they are accepted. */
+  #beganAt = this.#progressAt;
   /** How many requests wait for the server, which is no fault of the scene's. */
   #waits = 0;
 
@@ -52,11 +56,15 @@ export class Dealer implements SceneRoutes {
         `There is no rank ${rank}. To run a gang, set scene.ranks in the spec.`,
       );
     sign.at = performance.now();
-    if (rank === 0) this.#accept(results);
+    const own = results.filter(({ index }) => this.dealt.has(index));
+    if (this.#logs.length === 1) this.#accept(own);
+    else this.#gang.note(rank, own);
+    if (rank === 0 && own.length > 0) this.#progressAt = sign.at;
     if (take === 0) return { points: [] };
     if (rank === 0) this.#request = { take: Math.min(take, MAX_TAKE), oneByOne };
     const batch = new Promise<Assignment[]>((resolve) => this.#gathering.set(rank, resolve));
     if (this.#gathering.size === this.#logs.length) {
+      this.acceptGangResults();
       const dealing = this.#deal();
       for (const resolve of this.#gathering.values()) resolve(dealing);
       this.#gathering = new Map();
@@ -82,6 +90,11 @@ export class Dealer implements SceneRoutes {
       this.#rounds.set(parent, (this.#rounds.get(parent) ?? 0) + 1);
     }
     return answer;
+  }
+
+  /** Call once every rank has asked for more, or has exited properly. */
+  acceptGangResults(): void {
+    this.#accept(this.#gang.take());
   }
 
   /** Why the scene must be ended now, if it must. A point that alone is to blame gets its result here. */
@@ -149,7 +162,7 @@ export class Dealer implements SceneRoutes {
   #accept(results: SceneExchange['results'], error?: string): void {
     if (!results.some(({ index }) => this.dealt.has(index))) return;
     const now = performance.now();
-    const durationMs = Number(((now - this.#progressAt) / results.length).toFixed(3));
+    const durationMs = Number(((now - this.#beganAt) / results.length).toFixed(3));
     const [name = 'scene', size] = [this.#logs[0], () => this.#logSize(0)];
     for (const posted of redact(results, Object.values(this.stage.secrets))) {
       const dealt = this.dealt.get(posted.index);
@@ -158,7 +171,7 @@ export class Dealer implements SceneRoutes {
       const log = { name, start: dealt.logStart, end: dealt.logStart };
       this.feed.report({ ...readPostedResult(posted), ...(error && { error }), durationMs, log }, size);
     }
-    this.#progressAt = now;
+    this.#progressAt = this.#beganAt = now;
   }
 
   async #waiting<T>(work: Promise<T>): Promise<T> {
@@ -167,7 +180,7 @@ export class Dealer implements SceneRoutes {
       return await work;
     } finally {
       this.#waits--;
-      this.#progressAt = performance.now();
+      this.#progressAt = this.#beganAt = performance.now();
       for (const sign of this.#signs) sign.at = this.#progressAt;
     }
   }

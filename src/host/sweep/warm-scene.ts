@@ -33,6 +33,7 @@ export async function runWarmScene(stage: Stage, feed: Feed, options: SceneOptio
       const warm = { ...stage, spec: { ...stage.spec, ...own } };
       return runScene(warm, { signal, onKill, variables: endpoint.variables }).finally(() => clearInterval(timer));
     });
+    if (judgement.verdict.reason === 'completed') dealer.acceptGangResults();
   } finally {
     endpoint.close();
     await feed.close([...dealer.parents.keys()]);
