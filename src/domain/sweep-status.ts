@@ -41,7 +41,7 @@ export const FRESH_RUN = {
 } satisfies Partial<SweepStatus>;
 
 const MAX_FAILED_STARTS = 3;
-/** So many points must use up their attempts, with none running properly in between, to end the sweep. */
+/** So many points must use up their attempts, before any has run properly, to end the sweep. */
 const MAX_HOPELESS_POINTS = 5;
 
 const START_UP_REASONS: Reason[] = [
@@ -58,19 +58,28 @@ export function isStartUpFailure(reason: Reason): boolean {
   return START_UP_REASONS.includes(reason);
 }
 
+/** Whether any trial has run properly. */
+export function isProven({ successes, failures, unscored }: SweepStatus): boolean {
+  return successes + failures + unscored > 0;
+}
+
 /** Why no further worker should be started. The sweep ends for this cause unless a live worker does better. */
-export function whyHopeless({ failedStarts, crashes, lastFailure }: SweepStatus, attempts: number): Cause | null {
+export function whyHopeless(status: SweepStatus, attempts: number): Cause | null {
+  const { failedStarts, crashes, lastFailure } = status;
+  // With a scene that works, a stretch of crashing points must not keep the rest from running, in this run and each rerun.
+  const onlyCrashes = !isProven(status) && crashes >= MAX_HOPELESS_POINTS * (attempts + 1);
   const what =
     failedStarts >= MAX_FAILED_STARTS
       ? `${failedStarts} episodes in a row failed at start-up`
-      : crashes >= MAX_HOPELESS_POINTS * (attempts + 1) && `${crashes} episodes in a row were lost without a result`;
+      : onlyCrashes && `${crashes} episodes in a row were lost without a result`;
   return what && lastFailure ? { ...lastFailure, message: `${what}. The last: ${lastFailure.message}` } : null;
 }
 
 /** The verdict of a sweep whose points all have a result. */
-export function completion({ total, errors, successes, failures, unscored }: SweepStatus): Cause {
-  if (errors > 0 && successes + failures + unscored === 0)
-    return { reason: 'scene_failed', message: 'Every point ended in an error.' };
+export function completion(status: SweepStatus): Cause {
+  const { total, errors } = status;
+  if (total === 0) return { reason: 'completed', message: 'It was closed without any point.' };
+  if (errors > 0 && !isProven(status)) return { reason: 'scene_failed', message: 'Every point ended in an error.' };
   const note = errors > 0 ? `, and ${errors} of them ended in an error, which "rerun" tries again` : '';
   return { reason: 'completed', message: `${total === 1 ? 'Its one point' : `All ${total} points`} ran${note}.` };
 }

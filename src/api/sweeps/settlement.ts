@@ -3,7 +3,7 @@ import type { EpisodeStatus } from '../../domain/outcome.js';
 import type { Trial } from '../../domain/record.js';
 import { isInfrastructure, isStop } from '../../domain/states.js';
 import { reportOfVerdict } from '../../domain/sweep-result.js';
-import { isStartUpFailure, type Cause, type SweepStatus } from '../../domain/sweep-status.js';
+import { isProven, isStartUpFailure, type Cause, type SweepStatus } from '../../domain/sweep-status.js';
 import type { Store } from '../../store/store.js';
 import type { StoredSweep } from '../../store/sweeps.js';
 import type { StoredWorker } from '../../store/sweeps/workers.js';
@@ -53,8 +53,8 @@ function settleCold(store: Store, status: SweepStatus, ended: Ended, trials: Tri
   const { sweep, worker, episode, cause } = ended;
   const neverRan = isStartUpFailure(cause.reason) || (cause.reason === 'timeout' && !ranAt(episode));
   // Once any point has run, a failure at start-up is more likely the fault of one point's parameters.
-  const isProven = status.successes + status.failures + status.unscored > 0;
-  if (neverRan && !isProven) Object.assign(status, { failedStarts: status.failedStarts + 1, lastFailure: cause });
+  if (neverRan && !isProven(status))
+    Object.assign(status, { failedStarts: status.failedStarts + 1, lastFailure: cause });
   else status.failedStarts = 0;
   if (isInfrastructure(cause.reason) || (isStop(cause.reason) && status.cause)) return handBack(store, status, ended);
 
