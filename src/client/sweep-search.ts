@@ -62,6 +62,10 @@ export async function search(client: SweepsClient, id: string, options: SearchOp
     if (seen >= total) await retrying(() => client.close(id, { signal }), options);
   };
 
+  // A sweep that was never open refuses points as a stopped one does, and they would be dropped without a word.
+  const { id: fullId, spec } = await client.get(id, { signal });
+  if (!spec.sweep.open)
+    throw new Problem(409, 'sweep_closed', `Cannot search with ${fullId}: it was submitted without sweep.open: true.`);
   await add(points);
   await closeIfSpent();
   for await (const result of client.results(id, { signal })) {

@@ -136,6 +136,7 @@ describe('reuse: scene', () => {
     const record = await run(warm('console.error("no licence"); process.exit(1)', { matrix: seeds(100) }));
     expect(record).toMatchObject({ state: 'failed', reason: 'scene_failed', workerCount: 3, points: { done: 0 } });
     expect(record.message).toContain('no licence');
+    await expect(sweeps.search(record.id, { points: [{ seed: 1 }] })).rejects.toThrow('without sweep.open: true');
   });
 
   test('a gang with a silent rank is replaced and runs its point again, and any rank can fail a point', async () => {
