@@ -84,7 +84,11 @@ export function compareTrials(rowsA: Iterable<TrialRow>, rowsB: Iterable<TrialRo
     pValue,
     ...conclude(difference, interval, pValue, pairs.length),
     disagreements,
-    warnings: [...mismatch(pairs, 'profile', 'Profiles'), ...mismatch(pairs, 'deviceModel', 'Device models')],
+    warnings: [
+      ...whyUnpaired(a, b, matched.length === 0 ? pairedBy : []),
+      ...mismatch(pairs, 'profile', 'Profiles'),
+      ...mismatch(pairs, 'deviceModel', 'Device models'),
+    ],
   };
 }
 
@@ -114,6 +118,18 @@ function conclude(
     conclusion: isAlike ? 'alike' : 'unknown',
     sentence: `${opening}: ${evidence}, B minus A may be anything from ${range(interval, signedPoints)} percentage points.`,
   };
+}
+
+/** Names the parameters that keep two sweeps from having any pair, where more trials would not help. */
+function whyUnpaired(a: TrialRow[], b: TrialRow[], pairedBy: string[]): string[] {
+  if (a.length === 0 || b.length === 0) return [];
+  return pairedBy.flatMap((name) => {
+    const valuesOf = (rows: TrialRow[]): Set<string | null> => new Set(rows.map((row) => paramOf(row, name)));
+    const [inA, inB] = [valuesOf(a), valuesOf(b)];
+    if ([...inA].some((value) => inB.has(value))) return [];
+    const [x, y] = [inA, inB].map(([first]) => first ?? '(unset)');
+    return `No trials pair up, because no value of "${name}" is in both sweeps (A has ${x}; B has ${y}).`;
+  });
 }
 
 /** By pair, as two sweeps on the same mixed pool can still have run a seed on different hardware. */

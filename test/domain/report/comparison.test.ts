@@ -63,6 +63,13 @@ test('pairs on a parameter that varies in one sweep alone', () => {
   });
 });
 
+test('names the parameter that leaves two sweeps without a pair', () => {
+  const b = sweepOf('10').map((row) => ({ ...row, params: { seed: `10${row.params.seed}` } }));
+  expect(compareTrials(sweepOf('10'), b).warnings).toEqual([
+    'No trials pair up, because no value of "seed" is in both sweeps (A has 0; B has 100).',
+  ]);
+});
+
 test('warns where profiles or hardware differ', () => {
   const { warnings } = compareTrials(
     sweepOf('10', { profile: 'aa', deviceModel: 'L40S' }),
