@@ -15,6 +15,8 @@ export interface LoadedSweep {
   spec: SweepSpec;
   rowsFile?: BlobSource;
   points: number;
+  /** The parameters that its points have, as far as they are known. */
+  names: string[];
 }
 
 /** A valid sweep whose local paths exist. `pinned` are the `-p NAME=VALUE`, which override the matrix too. */
@@ -38,11 +40,12 @@ export async function loadSweep({ document, baseDir }: SpecDocument, pinned: str
   const [column] = pins.find(([name]) => rows?.some((row) => Object.hasOwn(row, name))) ?? [];
   if (column) throw new UsageError(`-p ${column} would have no effect: sweep.rows gives each point its own.`);
   const points = countPoints(matrix, rows);
-  if (!file) return { spec, points };
+  const names = [...new Set([spec.params, matrix, ...(rows ?? [])].flatMap(Object.keys))];
+  if (!file) return { spec, points, names };
   const problems = checkSweep(spec, rows);
   if (problems.length > 0) throw document.errors(problems);
   const { sha256 } = file.source;
-  return { spec: { ...spec, sweep: { ...spec.sweep, rows: { sha256 } } }, rowsFile: file.source, points };
+  return { spec: { ...spec, sweep: { ...spec.sweep, rows: { sha256 } } }, rowsFile: file.source, points, names };
 }
 
 async function readRows(

@@ -44,13 +44,14 @@ describe('from the command line', () => {
     );
     expect([a.state, b.state]).toEqual(['succeeded', 'succeeded']);
 
-    const [gate, comparison, listed, refused] = await Promise.all([
+    const [gate, comparison, listed, refused, typo] = await Promise.all([
       stack.cli(['report', a.id.slice(3, 12), '--json', '--min-rate', '31%', '--csv', 'a.csv', '--html', 'a.html'], {
         cwd,
       }),
       stack.cliJson(['compare', a.id, b.id]),
       stack.cliJson(['ls']),
       stack.cli(['run', 'sweep.json'], { cwd }),
+      stack.cli(['sweep', 'sweep.json', '--by', 'sead'], { cwd }),
     ]);
     const report = JSON.parse(gate.stdout);
     expect([gate.exitCode, report.trials, report.successes, report.errors]).toEqual([1, 263, 81, 0]);
@@ -59,6 +60,7 @@ describe('from the command line', () => {
     expect(readFileSync(join(cwd, 'a.html'), 'utf8')).toContain('<svg');
     expect([comparison.onlyA, comparison.onlyB, comparison.pValue.toFixed(4)]).toEqual([10, 2, '0.0386']);
     expect(new Set(listed.map(({ id }) => id))).toEqual(new Set([a.id, b.id]));
+    expect([typo.exitCode, typo.stdout, typo.stderr]).toEqual([2, '', expect.stringContaining('Choose from: seed.')]);
     expect([refused.exitCode, refused.stderr]).toEqual([2, expect.stringContaining('showrunner sweep sweep.json')]);
   });
 

@@ -1,5 +1,6 @@
 import { uploadBlobs } from '../../client/blobs.js';
 import { SweepsClient } from '../../client/sweeps.js';
+import { UsageError } from '../../domain/errors.js';
 import type { Verb } from '../context.js';
 import type { FollowFlags } from '../follow.js';
 import { followSweep } from '../follow-sweep.js';
@@ -20,7 +21,13 @@ export const sweep: Verb = (program, context) => {
         import('../load-sweep.js'),
       ]);
       const document = await readSpecDocument({ file, params: flags.param, sets: flags.set, cwd: process.cwd() });
-      const { spec, rowsFile } = await loadSweep(document, flags.param);
+      const { spec, rowsFile, names } = await loadSweep(document, flags.param);
+      // Now, and not after hours of trials. The points of an open sweep may yet bring the parameter.
+      const unknown = spec.sweep.open ? undefined : flags.by.find((name) => !names.includes(name));
+      if (unknown !== undefined)
+        throw new UsageError(
+          `Cannot report by "${unknown}": no point has that parameter. Choose from: ${names.join(', ')}.`,
+        );
       const transport = await connectOrStart(context);
       if (rowsFile) await uploadBlobs(transport, [rowsFile]);
       const record = await new SweepsClient(transport).submit(await sendFiles(context, transport, spec), flags);
