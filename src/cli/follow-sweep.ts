@@ -25,7 +25,9 @@ export async function followSweep(
   const onUpdate = (record: SweepRecord): void => {
     const { state, message, progress, points, workers } = record;
     const starting = points.done === 0 && !workers.some((worker) => worker.state === 'active');
-    const note = state === 'queued' && elapsedMs(record) > EXPLAIN_WAIT_MS ? plain(message ?? '') : '';
+    const isWaiting =
+      state === 'queued' ? elapsedMs(record) > EXPLAIN_WAIT_MS : state === 'running' && points.done < points.total;
+    const note = isWaiting ? plain(message ?? '') : '';
     const line = note || `${progressBar(progress)}  ${sweepTally(record)}${starting ? ', starting' : ''}`;
     status.show(line);
     // In a pipe, each tenth gets a line, and so does each new kind of wait.

@@ -76,10 +76,14 @@ export function whyHopeless(status: SweepStatus, attempts: number): Cause | null
 }
 
 /** The verdict of a sweep whose points all have a result. */
-export function completion(status: SweepStatus): Cause {
+export function completion(status: SweepStatus, firstMessage = ''): Cause {
   const { total, errors } = status;
   if (total === 0) return { reason: 'completed', message: 'It was closed without any point.' };
-  if (errors > 0 && !isProven(status)) return { reason: 'scene_failed', message: 'Every point ended in an error.' };
+  if (errors > 0 && !isProven(status))
+    return {
+      reason: 'scene_failed',
+      message: `Every point ended in an error.${firstMessage && ` The first: ${firstMessage}`}`,
+    };
   const note = errors > 0 ? `, and ${errors} of them ended in an error, which "rerun" tries again` : '';
   return { reason: 'completed', message: `${total === 1 ? 'Its one point' : `All ${total} points`} ran${note}.` };
 }

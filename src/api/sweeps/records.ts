@@ -7,6 +7,8 @@ import type { StoredWorker } from '../../store/sweeps/workers.js';
 import type { Records } from '../records.js';
 
 const ENDED_WORKERS_SHOWN = 20;
+/** A handoff between two of its episodes is over well within this time. */
+const HANDOFF_MS = 2000;
 const HOLDS = new Error('The condition holds.');
 
 /** Puts together the record that people see. */
@@ -16,7 +18,8 @@ export async function sweepRecord(store: Store, records: Records, sweep: StoredS
   const { workers } = store.sweeps;
   const scored = successes + failures;
   const pace = since && done > since.done && !cause ? (Date.now() - since.at) / (done - since.done) : null;
-  const waiting = done < total ? state === 'queued' && (await records.whyWaiting(plan.needs)) : 'Waiting for points.';
+  const waiting =
+    done < total ? isHeldUp(store, sweep) && (await records.whyWaiting(plan.needs)) : 'Waiting for points.';
   return {
     id,
     name: plan.name,
@@ -64,6 +67,17 @@ export async function untilSweep(
     await pause(limitMs, signal);
     sweeps.events.off('changed', check);
   });
+}
+
+/** Also in mid-run, when it has made way for urgent work or its hosts are gone. */
+function isHeldUp({ sweeps, episodes }: Store, { id, status }: StoredSweep): boolean {
+  if (status.state !== 'running') return status.state === 'queued';
+  const isLongAgo = (at: string | null | undefined): boolean => !at || Date.now() - Date.parse(at) > HANDOFF_MS;
+  const statusOf = ({ episode }: StoredWorker) => episodes.get(episode)?.status;
+  return (
+    sweeps.workers.live(id).every((worker) => statusOf(worker)?.state === 'queued') &&
+    sweeps.workers.lastSettled(id, ENDED_WORKERS_SHOWN).every((worker) => isLongAgo(statusOf(worker)?.endedAt))
+  );
 }
 
 function describeWorker({ episodes }: Store, worker: StoredWorker, isCold: boolean): SweepWorker {

@@ -77,7 +77,8 @@ export class Steering {
   #causeToEnd({ id, spec, status }: StoredSweep): Cause | null {
     const isIdle = this.store.sweeps.workers.live(id).length === 0;
     const hopeless = isIdle ? whyHopeless(status, spec.sweep.attempts) : null;
-    return hopeless ?? (status.done === status.total && !status.open ? completion(status) : null);
+    if (hopeless || status.done < status.total || status.open) return hopeless;
+    return completion(status, this.store.sweeps.results.from({ id, spec }, 0, 1)[0]?.message);
   }
 
   /** How many more episodes it should have. */

@@ -3,6 +3,7 @@ import { EpisodesClient } from '../../client/episodes.js';
 import { SweepsClient } from '../../client/sweeps.js';
 import type { EpisodeFilter } from '../../domain/episode-filter.js';
 import type { EpisodeRecord } from '../../domain/record.js';
+import { shortened } from '../../domain/report/format.js';
 import { LIVE_STATES, STATES, type State } from '../../domain/states.js';
 import type { SweepRecord } from '../../domain/sweep-record.js';
 import { formatDuration } from '../../domain/units.js';
@@ -84,13 +85,14 @@ function row(record: EpisodeRecord): string[] {
   const { id, name, state, host, reason, message, progress, release } = record;
   const cause = state === 'failed' ? `${reason}: ${message?.split('\n')[0]}` : state === 'succeeded' ? '' : message;
   const note = `${release?.verified === false ? 'Release not verified. ' : ''}${progress === null ? (cause ?? '') : `${Math.round(progress * 100)}%`}`;
-  const short = note.length > NOTE_WIDTH ? `${note.slice(0, NOTE_WIDTH - 1)}…` : note;
-  return [id, name, state, host ?? '', ...times(record), short];
+  return [id, name, state, host ?? '', ...times(record), shortened(note, NOTE_WIDTH)];
 }
 
 function sweepRow(record: SweepRecord): string[] {
-  const { id, name, state, reason } = record;
-  return [id, name, state, '', ...times(record), `${state === 'failed' ? `${reason}: ` : ''}${sweepTally(record)}`];
+  const { id, name, state, reason, message, endedAt } = record;
+  const why = !endedAt && message ? `. ${message.split('\n')[0]}` : '';
+  const note = `${state === 'failed' ? `${reason}: ` : ''}${sweepTally(record)}${why}`;
+  return [id, name, state, '', ...times(record), shortened(note, NOTE_WIDTH)];
 }
 
 function times(record: AnyRecord): string[] {
