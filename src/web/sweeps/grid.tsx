@@ -57,14 +57,18 @@ export function TrialGrid({ sweep: { id, endedAt } }: { sweep: SweepRecord }): J
   );
 }
 
-/** One stop for the Tab key; the arrows move within it. */
+/** One stop for the Tab key; the arrows move within it. A label has only the parameters that tell the cells apart. */
 function Cells({ trials, chosen }: { trials: TrialRow[]; chosen: string | null }): JSX.Element {
   const stop = trials.find((trial) => trialKey(trial) === chosen) ?? trials[0];
+  const varies = (name: string): boolean => trials.some(({ params }) => params[name] !== trials[0]?.params[name]);
+  const names = [...new Set(trials.flatMap(({ params }) => Object.keys(params)))];
+  const telling = new Set(names.some(varies) ? names.filter(varies) : names);
   return (
     <nav class="cells" aria-label="Trials" onKeyDown={moveFocus}>
       {trials.map((trial) => {
         const key = trialKey(trial);
-        const label = `${verdictOf(trial)}: ${paramsLabel(trial.params)}`;
+        const own = Object.entries(trial.params).filter(([name]) => telling.has(name));
+        const label = `${verdictOf(trial)}: ${paramsLabel(Object.fromEntries(own))}`;
         return (
           <a
             key={key}
