@@ -19,6 +19,7 @@ const STYLE = markup`
   .table { overflow-x: auto; margin: 1rem 0; }
   table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums; }
   th, td { text-align: left; padding: 0.25rem 0.9rem 0.25rem 0; border-bottom: 1px solid var(--line); }
+  @media (width < 700px) { th, td { white-space: nowrap; } }
   th { color: var(--soft); font-weight: 500; }
   .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)); gap: 1rem; }
   figure { margin: 0; } svg { width: 100%; } text { font-size: 12px; fill: var(--soft); }

@@ -82,6 +82,7 @@ function rangeOf(values: number[]): Range {
 
 /** Outwards, to numbers that are easy to read. */
 function rounded({ low, high }: Range): Range {
+  if (low === high) return rounded(low === 0 ? { low: 0, high: 1 } : rangeOf([0, low]));
   const step = 10 ** Math.floor(Math.log10((high - low) / 2));
   const wider = { low: Math.floor(low / step) * step, high: Math.ceil(high / step) * step };
   return Number.isFinite(wider.high - wider.low) ? wider : { low, high };

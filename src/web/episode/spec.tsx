@@ -14,7 +14,8 @@ export function SpecText({ record: { id, spec } }: { record: EpisodeRecord }): J
         <Card
           title="The spec as it was accepted, with its defaults"
           aside={
-            mayAct() && (
+            mayAct() &&
+            !('sweep' in spec) && (
               <a class="button" href="/submit" onClick={() => saveDraft(text)}>
                 Edit a copy
               </a>

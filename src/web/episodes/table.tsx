@@ -62,7 +62,7 @@ function Row({ record }: { record: EpisodeRecord }): JSX.Element {
 }
 
 function Details({
-  record: { state, reason, message, progress, params, result },
+  record: { state, reason, message, progress, params, result, spec, sweep },
 }: {
   record: EpisodeRecord;
 }): JSX.Element {
@@ -74,6 +74,14 @@ function Details({
           {gistOf(message)}
         </span>
       </>
+    );
+  }
+  // A warm worker's parameters are only the defaults under its points' own.
+  if (sweep && 'sweep' in spec) {
+    return (
+      <span class="muted">
+        worker of <a href={route`/sweeps/${sweep}`}>{sweep}</a>
+      </span>
     );
   }
   return (

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { route, type CallOptions } from '../../client/transport.js';
 import type { Comparison } from '../../domain/report/comparison.js';
-import { percent, range, signedPoints } from '../../domain/report/format.js';
+import { paramsLabel, percent, range, shortened, signedPoints } from '../../domain/report/format.js';
 import type { SweepRecord } from '../../domain/sweep-record.js';
 import { sweeps } from '../api.js';
 import { useLive } from '../live.js';
@@ -9,6 +9,7 @@ import { Card, Figure, Params } from '../parts/layout.js';
 import { Empty, Loaded, Notice } from '../parts/notices.js';
 import { setQuery, useQuery, useTitle } from '../router.js';
 import { RateTable } from './rates.js';
+import { settingsOf } from './settings.js';
 import { trialKey } from './trial.js';
 
 const SIDES = ['a', 'b'] as const;
@@ -45,7 +46,7 @@ export function CompareView(): JSX.Element {
 
 function Chooser({ side, id, records }: { side: Side; id: string; records: SweepRecord[] }): JSX.Element {
   return (
-    <label class="actions">
+    <label class="chooser">
       <strong>{side.toUpperCase()}</strong>
       <select
         aria-label={`Sweep ${side.toUpperCase()}`}
@@ -54,7 +55,10 @@ function Chooser({ side, id, records }: { side: Side; id: string; records: Sweep
       >
         {!records.some((record) => record.id === id) && <option value={id}>{id || 'Choose a sweep'}</option>}
         {records.map((record) => (
-          <option key={record.id} value={record.id}>{`${record.name} (${record.id})`}</option>
+          <option
+            key={record.id}
+            value={record.id}
+          >{`${shortened(`${record.name} ${paramsLabel(settingsOf(record))}`.trim(), 48)} (${record.id})`}</option>
         ))}
       </select>
     </label>

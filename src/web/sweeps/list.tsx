@@ -4,12 +4,14 @@ import { percent } from '../../domain/report/format.js';
 import type { SweepRecord } from '../../domain/sweep-record.js';
 import { sweeps } from '../api.js';
 import { useLive } from '../live.js';
+import { Params } from '../parts/layout.js';
 import { Empty, Loaded } from '../parts/notices.js';
 import { Pager } from '../parts/pager.js';
 import { Meter, State } from '../parts/state.js';
 import { Ago } from '../parts/time.js';
 import { useQuery, useTitle } from '../router.js';
 import { RateBar } from './rates.js';
+import { settingsOf } from './settings.js';
 
 export function SweepsView(): JSX.Element {
   useTitle('Sweeps');
@@ -52,7 +54,7 @@ function SweepTable({ records }: { records: SweepRecord[] }): JSX.Element {
           <th>Name</th>
           <th class="wide-only">Points done</th>
           <th class="at-time number">Success</th>
-          <th class="wide-only">95% interval</th>
+          <th class="at-word wide-only">95% interval</th>
           <th class="at-time number wide-only">Errors</th>
           <th class="at-word wide-only">By</th>
           <th class="at-date number wide-only">Submitted</th>
@@ -68,7 +70,7 @@ function SweepTable({ records }: { records: SweepRecord[] }): JSX.Element {
               <a class="row-link name" href={route`/sweeps/${record.id}`}>
                 {record.name}
               </a>{' '}
-              <code class="muted wide-only">{record.id}</code>
+              <Params params={settingsOf(record)} /> <code class="muted wide-only">{record.id}</code>
             </td>
             <td class="wide-only">
               <Meter value={record.progress} label="Progress" tone={record.endedAt ? 'idle' : 'busy'} />{' '}

@@ -5,13 +5,14 @@ import type { SweepRecord } from '../../domain/sweep-record.js';
 import { Card, Facts, Params } from '../parts/layout.js';
 import { State } from '../parts/state.js';
 import { dateText } from '../parts/time.js';
+import { settingsOf } from './settings.js';
 
 const SHOWN = 10;
 
 export function Workers({ sweep }: { sweep: SweepRecord }): JSX.Element {
-  const { id, workers, workerCount, params, reuse, createdAt, submitter, spec } = sweep;
+  const { id, workers, workerCount, reuse, createdAt, submitter, spec } = sweep;
   const { matrix } = spec.sweep;
-  const fixed = Object.entries(params).filter(([name]) => !Object.hasOwn(matrix, name));
+  const fixed = settingsOf(sweep);
   const axes = Object.entries(matrix).map(([name, axis]): [string, string] => [
     name,
     Array.isArray(axis) ? axis.join(', ') : `${axis.from} to ${axis.to}${axis.step > 1 ? ` by ${axis.step}` : ''}`,
@@ -23,7 +24,7 @@ export function Workers({ sweep }: { sweep: SweepRecord }): JSX.Element {
         <Facts
           facts={[
             ['Varied', axes.length > 0 && <Params params={Object.fromEntries(axes)} />],
-            ['Defaults', fixed.length > 0 && <Params params={Object.fromEntries(fixed)} />],
+            ['Defaults', Object.keys(fixed).length > 0 && <Params params={fixed} />],
             ['Reuse', reuse],
             ['Submitted', `${dateText(createdAt)}${submitter ? ` by ${submitter}` : ''}`],
           ]}
