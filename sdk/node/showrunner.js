@@ -12,9 +12,11 @@ const http = require('node:http');
 /** @typedef {{ params: Texts, inputs: Texts, models: Record<string, { url: string }>, [key: string]: unknown }} Episode */
 
 const BATCH_MS = 20;
+const OVERRUN_MS = 1000;
 const MAX_TAKE = 500;
 const { env } = process;
 const rank = env.RANK || env.RANK_ID ? Number(env.RANK || env.RANK_ID) : undefined;
+const isGang = Number(env.WORLD_SIZE || env.RANK_SIZE) > 1;
 // An agent of our own is kept alive, and knows nothing of proxies.
 const agent = new http.Agent({ keepAlive: true });
 /** @type {Result[]} */
@@ -76,7 +78,7 @@ class Point {
 
   /** Runs more points, on any worker, and returns their results in the same order. @returns {Promise<Result[]>} */
   async submit(/** @type {Record<string, unknown>[]} */ subPoints) {
-    if (!this.runHere || Number(env.WORLD_SIZE || env.RANK_SIZE) > 1) {
+    if (!this.runHere || isGang) {
       throw new Error('Cannot submit sub-points: that works only inside map or mapBatches, with one rank.');
     }
     const texts = subPoints.map((values) =>
@@ -133,7 +135,11 @@ async function* points() {
     for (let batch = await take(1, true); batch.length > 0;) {
       const startedMs = performance.now();
       let postedMs = startedMs;
+      let begun = 0;
       for (const point of batch) {
+        // Trials have turned slow, and other workers can share the rest. A gang's ranks would not agree on when.
+        if (performance.now() - startedMs > OVERRUN_MS && !isGang) break;
+        begun++;
         if (performance.now() - postedMs > 2 * BATCH_MS) postedMs = await flush().then(() => performance.now());
         try {
           running.add(point);
@@ -145,9 +151,9 @@ async function* points() {
           if (point.verdict) finished.push(resultOf(point));
         }
       }
-      const fit = Math.floor((BATCH_MS * batch.length) / (performance.now() - startedMs));
+      const fit = Math.floor((BATCH_MS * begun) / (performance.now() - startedMs));
       // Growing by steps keeps one quick trial from claiming hundreds of slow ones.
-      batch = await take(Math.max(1, Math.min(fit, 2 * batch.length, MAX_TAKE)), true);
+      batch = await take(Math.max(1, Math.min(fit, 2 * batch.length, MAX_TAKE)), true, batch.slice(begun));
     }
   } finally {
     await flush();
@@ -202,10 +208,16 @@ function conclude(/** @type {string} */ call, /** @type {Verdict} */ verdict) {
 }
 
 /** Hands in the finished results and asks for points: from the worker's endpoint, or else the episode's own. */
-async function take(/** @type {number} */ count, oneByOne = false) {
+async function take(/** @type {number} */ count, oneByOne = false, /** @type {Point[]} */ unbegun = []) {
   const results = finished.splice(0).filter(isReported);
   if (env.EPISODE_API) {
-    const body = { results, take: count, rank, ...(oneByOne && { oneByOne }) };
+    const body = {
+      results,
+      release: unbegun.map(({ index }) => index),
+      take: count,
+      rank,
+      ...(oneByOne && { oneByOne }),
+    };
     const answer = /** @type {{ points: Assigned[] }} */ (await post('exchange', body));
     return answer.points.map(({ index, params }) => new Point(index, params));
   }

@@ -16,6 +16,7 @@ Metrics = Mapping[str, Any]
 Result = Dict[str, Any]
 
 _BATCH_SECONDS = 0.02
+_OVERRUN_SECONDS = 1.0
 _MAX_TAKE = 500
 _REQUIRED: Any = object()
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -72,7 +73,7 @@ class Point:
 
     def submit(self, sub_points: Sequence[Mapping[str, Any]]) -> list[Result]:
         """Runs more points, on any worker, and returns their results in the same order."""
-        if self._submit is None or int(os.environ.get("WORLD_SIZE") or os.environ.get("RANK_SIZE") or 1) > 1:
+        if self._submit is None or _is_gang():
             raise RuntimeError("Cannot submit sub-points: that works only inside map or map_batches, with one rank.")
         texts = [{k: v if isinstance(v, str) else json.dumps(v) for k, v in _plain(p).items()} for p in sub_points]
         return self._submit(texts) if texts else []
@@ -122,10 +123,16 @@ def fail(message: str, metrics: Metrics | None = None) -> None:
 def points() -> Iterator[Point]:
     """Yields a warm sweep's points, or else the episode's own parameters once."""
     take = 1
+    unbegun: list[Point] = []
     try:
-        while batch := _link.take(take, oneByOne=True):
+        while batch := _link.take(take, oneByOne=True, release=[point.index for point in unbegun]):
             started = posted = time.monotonic()
-            for point in batch:
+            unbegun = []
+            for at, point in enumerate(batch):
+                # Trials have turned slow, and other workers can share the rest. A gang's ranks would not agree on when.
+                if time.monotonic() - started > _OVERRUN_SECONDS and not _is_gang():
+                    unbegun = batch[at:]
+                    break
                 if time.monotonic() - posted > 2 * _BATCH_SECONDS:
                     _link.flush()
                     posted = time.monotonic()
@@ -138,7 +145,7 @@ def points() -> Iterator[Point]:
                     # After a break or an exception, only a point that was given its verdict is finished.
                     if point._verdict:
                         _link.finished.append(point._result())
-            fit = _BATCH_SECONDS * len(batch) / max(time.monotonic() - started, 1e-6)
+            fit = _BATCH_SECONDS * (len(batch) - len(unbegun)) / max(time.monotonic() - started, 1e-6)
             # Growing by steps keeps one quick trial from claiming hundreds of slow ones.
             take = max(1, min(int(fit), 2 * len(batch), _MAX_TAKE))
     finally:
@@ -216,7 +223,7 @@ class _Link:
         self._connection: http.client.HTTPConnection | None = None
         self._own_point = [Point(None, {})]
 
-    def take(self, count: int, **manner: bool) -> list[Point]:
+    def take(self, count: int, **manner: Any) -> list[Point]:
         results = self._to_report()
         self.finished.clear()  # In place: `map_batches` holds the list while its sub-points are posted.
         if self._api.netloc:
@@ -257,6 +264,10 @@ class _Link:
         if response.status >= 300:
             raise RuntimeError(f"The worker refused {route} with status {response.status}: {text}")
         return json.loads(text)
+
+
+def _is_gang() -> bool:
+    return int(os.environ.get("WORLD_SIZE") or os.environ.get("RANK_SIZE") or 1) > 1
 
 
 def _named(table: Mapping[str, str], kind: str, name: str) -> str:

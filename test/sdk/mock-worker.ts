@@ -15,6 +15,7 @@ export async function mockWorker(paramSets, { dropIdleConnections = false } = {}
     '/v1/exchange'(body) {
       exchanges.push(body);
       for (const result of body.results) results[result.index] = result;
+      waiting.unshift(...(body.release ?? []).map((index) => points[index]));
       return { points: waiting.splice(0, body.take) };
     },
     '/v1/submit': ({ parent, points: added }) => ({

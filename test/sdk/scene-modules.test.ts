@@ -209,6 +209,15 @@ describe.for(['python', 'node'])('the %s module', (language) => {
     expect(slowCounts.filter(Boolean)).toEqual([1, 1, 1, 1]);
   });
 
+  test('hands back the rest of a batch that has overrun', async () => {
+    const worker = await mockWorker([...seeds(20), { sleep: '1.05' }, ...seeds(20)]);
+    await run('loop', worker.env);
+    const { results, release, take } = worker.exchanges.find((one) => one.results.some(({ index }) => index === 20));
+    expect([results.at(-1).index, take]).toEqual([20, 1]);
+    expect(release).toEqual(release.map((_, at) => 21 + at));
+    expect(worker.exchanges.flatMap((one) => one.results.map(({ index }) => index))).toEqual([...Array(41).keys()]);
+  });
+
   test('an exception in the plain loop keeps finished results, and claims none for its own point', async () => {
     const worker = await mockWorker([...seeds(41), { crash: 'yes' }, ...seeds(5)]);
     expect((await run('loop', worker.env)).exitCode).toBe(1);

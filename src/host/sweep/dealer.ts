@@ -47,7 +47,7 @@ export class Dealer implements SceneRoutes {
     this.#signs = this.#logs.map(() => ({ at: performance.now(), bytes: 0 }));
   }
 
-  async exchange({ results, take, rank, oneByOne }: SceneExchange): Promise<object> {
+  async exchange({ results, release, take, rank, oneByOne }: SceneExchange): Promise<object> {
     const sign = this.#signs[rank];
     if (!sign)
       throw new Problem(
@@ -60,6 +60,7 @@ export class Dealer implements SceneRoutes {
     if (this.#logs.length === 1) this.#accept(own);
     else this.#gang.note(rank, own);
     if (rank === 0 && own.length > 0) this.#progressAt = sign.at;
+    if (this.#logs.length === 1) this.feed.handBack(release.filter((index) => this.dealt.delete(index)));
     if (take === 0) return { points: [] };
     if (rank === 0) this.#request = { take: Math.min(take, MAX_TAKE), oneByOne };
     const batch = new Promise<Assignment[]>((resolve) => this.#gathering.set(rank, resolve));

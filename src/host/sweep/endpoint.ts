@@ -12,6 +12,7 @@ const MAX_BODY_BYTES = 64 * 1024 ** 2;
 
 const exchangeSchema = z.object({
   results: z.array(z.looseObject({ index: z.int() })).default([]),
+  release: z.array(z.int()).default([]),
   take: z.int().min(0),
   rank: z.int().min(0).default(0),
   oneByOne: z.boolean().default(false),

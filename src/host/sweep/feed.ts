@@ -12,6 +12,8 @@ const STOCK_MS = 500;
 /** Beside a point that takes longer than this, an exchange is too short to matter, and another worker may be free sooner. */
 const SLOW_POINT_MS = 2000;
 const MAX_STOCK = 2000;
+/** A stock that has come to hold this much work, because points turned slow, is shared out again. */
+const HOARD_MS = 5000;
 /** Results that come within this time share one transaction. */
 const GATHER_MS = 20;
 const POLL_MS = 1000;
@@ -91,6 +93,14 @@ export class Feed {
     return batch;
   }
 
+  /** Of the last batch: points that the scene has not begun, and leaves to whichever worker is free. */
+  handBack(indices: number[]): void {
+    if (indices.length === 0) return;
+    this.#release.push(...indices);
+    this.#giveBack();
+    if (this.#last) this.#last.count = Math.max(1, this.#last.count - indices.length);
+  }
+
   async submit(parent: number, round: number, points: unknown): Promise<number[]> {
     return (await this.#post<{ indices: number[] }>('subpoints', { parent, round, points })).indices;
   }
@@ -128,6 +138,7 @@ export class Feed {
     // Growing by steps keeps one quick point from claiming hundreds of slow ones.
     this.#stockTarget = Math.min(fit, MAX_STOCK, 2 * this.reported);
     this.#last.alone = false;
+    if (this.#stock.length * pointMs > HOARD_MS) this.#giveBack();
   }
 
   #giveBack(): void {
