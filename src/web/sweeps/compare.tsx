@@ -23,6 +23,7 @@ export function CompareView(): JSX.Element {
   const query = useQuery();
   const ids = { a: query.get('a') ?? '', b: query.get('b') ?? '' };
   const { data: page } = useLive('sweep-choices', (options) => sweeps.list({ limit: 100 }, options), 10_000);
+  const isFinal = SIDES.every((side) => page?.sweeps.some(({ id, endedAt }) => id === ids[side] && endedAt));
   return (
     <>
       <div class="heading">
@@ -34,7 +35,7 @@ export function CompareView(): JSX.Element {
         </div>
       </div>
       {ids.a && ids.b ? (
-        <Compared key={`${ids.a}/${ids.b}`} ids={ids} />
+        <Compared key={`${ids.a}/${ids.b}`} ids={ids} isFinal={isFinal} />
       ) : (
         <div class="card">
           <Empty title="Choose A and B">Their trials are paired by their parameters, such as the seed.</Empty>
@@ -65,8 +66,8 @@ function Chooser({ side, id, records }: { side: Side; id: string; records: Sweep
   );
 }
 
-function Compared({ ids }: { ids: Ids }): JSX.Element {
-  const live = useLive(`compare/${ids.a}/${ids.b}`, (options) => loadComparison(ids, options), 5000);
+function Compared({ ids, isFinal }: { ids: Ids; isFinal: boolean }): JSX.Element {
+  const live = useLive(`compare/${ids.a}/${ids.b}`, (options) => loadComparison(ids, options), isFinal ? null : 5000);
   return (
     <Loaded live={live}>
       {({ comparison, disagreements }) => (
