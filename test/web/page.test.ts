@@ -126,7 +126,11 @@ test("leads from a sweep's rates to a failure's log, compares two, and fits a ph
     sweeps.wait((await sweeps.submit({ name: `reach-${reach}`, params: { reach }, scene: { command }, sweep })).id);
   const [a, b] = await Promise.all([run(2), run(3)]);
 
-  const page = await rig.signIn({ path: '/sweeps', viewport: { width: 360, height: 700 } });
+  const page = await rig.newTab({ viewport: { width: 360, height: 700 } });
+  await page.goto((await rig.stack.cliJson(['open', b.id])).url);
+  await page.waitForURL(`/sweeps/${b.id}`);
+  await page.getByRole('link', { name: 'Sweeps' }).click();
+  await see(page.getByRole('row', { name: 'reach-2' }), 'reach=2');
   await page.getByRole('link', { name: 'reach-2' }).click();
   await see(page, '20.8% to 93.9%');
   await see(page.getByRole('row', { name: /^2 / }), '0.0%');
