@@ -3,8 +3,9 @@ import { useEffect, useRef } from 'preact/hooks';
 import { listOutputs } from '../../client/outputs.js';
 import { route, type CallOptions } from '../../client/transport.js';
 import type { TrialRow } from '../../domain/report/trial-row.js';
+import type { SweepRecord } from '../../domain/sweep-record.js';
 import { formatDuration } from '../../domain/units.js';
-import { sweeps, transport } from '../api.js';
+import { episodes, sweeps, transport } from '../api.js';
 import { Media, mediaOf } from '../episode/media.js';
 import { metricText } from '../episode/summary.js';
 import { useLive } from '../live.js';
@@ -25,14 +26,14 @@ export function trialKey({ point, index }: TrialRow): string {
   return `${point}.${index}`;
 }
 
-export function ChosenTrial({ sweepId }: { sweepId: string }): JSX.Element | null {
+export function ChosenTrial({ sweep }: { sweep: SweepRecord }): JSX.Element | null {
   const key = useQuery().get('trial');
-  return key ? <Lookup sweepId={sweepId} trial={key} /> : null;
+  return key ? <Lookup sweep={sweep} trial={key} /> : null;
 }
 
-function Lookup({ sweepId, trial }: { sweepId: string; trial: string }): JSX.Element {
+function Lookup({ sweep, trial }: { sweep: SweepRecord; trial: string }): JSX.Element {
   // A warm worker's outputs may arrive long after the trial.
-  const live = useLive(`trial/${sweepId}/${trial}`, (options) => loadTrial(sweepId, trial, options), 5000);
+  const live = useLive(`trial/${sweep.id}/${trial}`, (options) => loadTrial(sweep, trial, options), 5000);
   return (
     <Loaded live={live}>
       {(found) => (found ? <Trial {...found} /> : <Notice tone="idle">This sweep has no trial {trial} yet.</Notice>)}
@@ -40,19 +41,29 @@ function Lookup({ sweepId, trial }: { sweepId: string; trial: string }): JSX.Ele
   );
 }
 
-async function loadTrial(sweepId: string, key: string, options: CallOptions) {
+async function loadTrial({ id, reuse }: SweepRecord, key: string, options: CallOptions) {
   const [point = 0, index = 0] = key.split('.').map((part) => Number.parseInt(part) || 0);
   const after = index > 0 ? `${point}.${index - 1}` : point > 0 ? `${point - 1}.${2 ** 31}` : undefined;
-  const [row] = (await sweeps.trials(sweepId, { after, limit: 1 }, options)).trials;
+  const [row] = (await sweeps.trials(id, { after, limit: 1 }, options)).trials;
   if (!row || trialKey(row) !== key) return null;
   // A trial outlives its episode's removal, which the log then tells of.
   const all = row.episode ? await listOutputs(transport, row.episode, options).catch(() => []) : [];
-  const isShared = row.log !== undefined || row.outputs !== undefined;
-  return { row, media: mediaOf(isShared ? all.filter(({ path }) => row.outputs?.includes(path)) : all) };
+  // What else a warm worker has belongs to other points.
+  const isWarm = reuse !== 'none';
+  const media = mediaOf(isWarm ? all.filter(({ path }) => row.outputs?.includes(path)) : all);
+  return { row, media, log: await logOf(row, isWarm, options) };
 }
 
-function Trial({ row, media }: NonNullable<Awaited<ReturnType<typeof loadTrial>>>): JSX.Element {
-  const { point, index, episode, error, message, params, metrics, host, durationMs, log } = row;
+/** An error without lines of its own is best explained by the whole log of the process that was to blame. */
+async function logOf({ episode, error, log }: TrialRow, isWarm: boolean, options: CallOptions) {
+  if (log) return { process: log.name, range: log };
+  if (error === null) return isWarm ? { range: { start: 0, end: 0 } } : {};
+  const record = episode ? await episodes.get(episode, options).catch(() => undefined) : undefined;
+  return { process: record?.culprit?.process };
+}
+
+function Trial({ row, media, log }: NonNullable<Awaited<ReturnType<typeof loadTrial>>>): JSX.Element {
+  const { point, index, episode, error, message, params, metrics, host, durationMs } = row;
   const verdict = verdictOf(row);
   const facts = useRef<HTMLDivElement>(null);
   useEffect(() => {
@@ -88,7 +99,7 @@ function Trial({ row, media }: NonNullable<Awaited<ReturnType<typeof loadTrial>>
         />
         {episode && media.length > 0 && <Media id={episode} outputs={media.slice(0, 4)} />}
       </div>
-      {episode && <Terminal key={trialKey(row)} id={episode} process={log?.name} range={log} />}
+      {episode && <Terminal key={trialKey(row)} id={episode} {...log} />}
     </Card>
   );
 }

@@ -37,7 +37,7 @@ export function SweepView({ id }: { id: string }): JSX.Element {
           <div class="columns">
             <div class="stack">
               <TrialGrid sweep={sweep} />
-              <ChosenTrial sweepId={sweep.id} />
+              <ChosenTrial sweep={sweep} />
               <SweepReport sweep={sweep} />
             </div>
             <Workers sweep={sweep} />
