@@ -16,7 +16,7 @@ let up;
 
 beforeAll(async () => {
   const config = join(dir, 'host.json');
-  writeFileSync(config, JSON.stringify({ id: 'rig', minFreeDisk: '1MB', releaseTimeout: '1s' }));
+  writeFileSync(config, JSON.stringify({ id: 'rig', minFreeDisk: '1MB', releaseTimeout: '300ms' }));
   up = await rig.stack?.cliJson(['up', '--config', config], { env: { ...rig.stack.env, PATH: tools.path } });
 });
 afterAll(async () => {
@@ -119,7 +119,8 @@ test('drains a host, explains the queue, and reconciles a quarantine', async () 
 
 test("leads from a sweep's rates to a failure's log, compares two, and fits a phone", async () => {
   const sweeps = new SweepsClient(rig.stack.transport);
-  const command = `echo "rolled $EPISODE_PARAM_SEED"; [ $EPISODE_PARAM_SEED -lt $EPISODE_PARAM_REACH ] && ok=true || ok=false
+  const command = `[ $EPISODE_PARAM_SEED = 0 ] || echo "rolled $EPISODE_PARAM_SEED"
+    [ $EPISODE_PARAM_SEED -lt $EPISODE_PARAM_REACH ] && ok=true || ok=false
     echo '{"outcome": "succeeded", "metrics": {"success": '$ok'}}' > $EPISODE_RESULT`;
   const sweep = { matrix: { seed: [0, 1, 2] }, reuse: 'models' };
   const run = async (reach) =>
@@ -137,6 +138,8 @@ test("leads from a sweep's rates to a failure's log, compares two, and fits a ph
   await page.getByRole('link', { name: 'success: seed=1' }).press('ArrowRight');
   await page.keyboard.press('Enter');
   await expect.poll(() => page.getByRole('log').locator('div').allTextContents()).toEqual(['rolled 2']);
+  await page.getByRole('link', { name: 'success: seed=0' }).click();
+  await see(page.getByRole('log'), 'It printed nothing.');
   await page.getByRole('link', { name: 'Compare' }).click();
   await page.getByLabel('Sweep B').selectOption(b.id);
   await see(page, 'Only B succeeded (1)');

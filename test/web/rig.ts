@@ -12,6 +12,11 @@ export function useRig() {
     async newTab(options = {}) {
       const context = await browser.newContext({ baseURL: rig.stack.file.url, ...options });
       context.setDefaultTimeout(60_000);
+      // Most of a test's time would go on waiting for the page's next refresh.
+      await context.addInitScript(() => {
+        const later = globalThis.setTimeout;
+        Object.assign(globalThis, { setTimeout: (run, ms, ...rest) => later(run, ms === 1000 ? 250 : ms, ...rest) });
+      });
       const page = await context.newPage();
       const faults: string[] = [];
       const isOurs = () => !/^\/(temporal|v1)\//.test(new URL(page.url()).pathname);
