@@ -5,6 +5,7 @@ import { chunksOf } from '../../client/sse.js';
 import { SweepsClient } from '../../client/sweeps.js';
 import { codeOf, messageOf, UsageError } from '../../domain/errors.js';
 import { percent } from '../../domain/report/format.js';
+import { whyBelow } from '../../domain/report/gate.js';
 import type { ExportFormat } from '../../domain/sweep-record.js';
 import { EXIT, type Verb } from '../context.js';
 import { emit, remark } from '../print.js';
@@ -40,14 +41,8 @@ export const report: Verb = (program, context) => {
       if (printed.length === 0) emit(flags, result, reportText);
       const isPartial = remarkIfPartial(record);
       if (flags.minRate === undefined) return;
-      const { rate } = result;
-      if (rate !== null && rate >= flags.minRate && !isPartial) return;
-      const why =
-        rate === null
-          ? 'no trial has a success value'
-          : isPartial
-            ? 'points are missing'
-            : `the rate is ${percent(rate)}`;
+      const why = isPartial ? 'points are missing' : whyBelow(result, flags.minRate);
+      if (!why) return;
       remark(`--min-rate ${percent(flags.minRate)} is not met: ${why}.`);
       process.exitCode = EXIT.failed;
     });
