@@ -258,3 +258,19 @@ describe('reuse: scene', () => {
     expect((await trials(id)).map(({ point }) => point)).toEqual([...Array(100).keys()]);
   });
 });
+
+test('a sweep that is too big to report on in place gives the same answers and refusals', async () => {
+  const { id } = await run(
+    warm("s.map(({ params }) => ({ success: params.int('seed') !== 5999 }))", { matrix: seeds(6000) }),
+  );
+  expect(await sweeps.report(id)).toMatchObject({ trials: 6000, successes: 5999 });
+  expect((await sweeps.trials(id, { only: 'failures' })).trials).toMatchObject([{ point: 5999 }]);
+  expect(await sweeps.compare(id, id)).toMatchObject({ onlyA: 0, onlyB: 0, pValue: 1 });
+  for (const [format, lines] of [
+    ['csv', 6001],
+    ['jsonl', 6000],
+  ] as const)
+    expect((await (await sweeps.export(id, format)).text()).trimEnd().split('\n')).toHaveLength(lines);
+  await expect(sweeps.report(id, { by: ['sead'] })).rejects.toMatchObject({ status: 400 });
+  await expect(stack.episodes.get(id)).rejects.toThrow(`ls --sweep ${id}`);
+});

@@ -1,17 +1,20 @@
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { UsageError } from '../../domain/errors.js';
-import { Problem } from '../../domain/problem.js';
-import { compareTrials, comparisonSchema } from '../../domain/report/comparison.js';
-import { buildReport, reportSchema, type Report } from '../../domain/report/report.js';
-import { trialRowSchema } from '../../domain/report/trial-row.js';
+import { comparisonSchema } from '../../domain/report/comparison.js';
+import { reportSchema } from '../../domain/report/report.js';
+import { trialRowSchema, type TrialRow } from '../../domain/report/trial-row.js';
 import { VIEWERS } from '../../domain/roles.js';
 import { EXPORT_FORMATS, trialFilterSchema } from '../../domain/sweep-record.js';
 import type { Store } from '../../store/store.js';
 import type { Http } from '../http.js';
+import { hangUpOf } from '../services.js';
 import { sendEvents, type ServerEvent } from '../sse.js';
+import { Answerer } from '../sweeps/answerer.js';
+import { rowsOf, type Question } from '../sweeps/answers.js';
 import { untilSweep } from '../sweeps/records.js';
-import { identify, pageOf, trialsOf, type TrialSource } from '../sweeps/trials.js';
+import { identify, trialsOf } from '../sweeps/trials.js';
 
 const config = { roles: VIEWERS };
 const tags = ['sweeps'];
@@ -23,6 +26,12 @@ const grouping = z.object({ by: z.string().optional().describe('Parameters to gr
 
 /** A sweep's results, and the statistics over them. */
 export function sweepAnswerRoutes(http: Http, store: Store): void {
+  const answerer = new Answerer(store);
+  const sendJson = async (reply: FastifyReply, question: Question): Promise<void> => {
+    const body = await answerer.ask(question, hangUpOf(reply));
+    await reply.type('application/json; charset=utf-8').send(body);
+  };
+
   const identity = z.object({ id: z.string(), kind: z.enum(['episode', 'sweep']) });
   http.get(
     '/v1/ids/:id',
@@ -37,7 +46,8 @@ export function sweepAnswerRoutes(http: Http, store: Store): void {
       config,
       schema: { tags, summary: 'List trials', params, querystring: trialFilterSchema, response: { 200: page } },
     },
-    async ({ params, query }) => pageOf(await trialsOf(store, params.id), query),
+    async ({ params, query }, reply) =>
+      sendJson(reply, { kind: 'trials', source: await trialsOf(store, params.id), filter: query }),
   );
 
   http.get(
@@ -46,15 +56,16 @@ export function sweepAnswerRoutes(http: Http, store: Store): void {
       config,
       schema: { tags, summary: 'Get the report', params, querystring: grouping, response: { 200: reportSchema } },
     },
-    async ({ params, query }) => reportOf(await trialsOf(store, params.id), query.by),
+    async ({ params, query }, reply) =>
+      sendJson(reply, { kind: 'report', source: await trialsOf(store, params.id), by: query.by }),
   );
 
   const pair = params.extend({ other: params.shape.id });
   http.get(
     '/v1/sweeps/:id/compare/:other',
     { config, schema: { tags, summary: 'Compare two sweeps', params: pair, response: { 200: comparisonSchema } } },
-    async ({ params: { id, other } }) =>
-      compareTrials((await trialsOf(store, id)).rows(), (await trialsOf(store, other)).rows()),
+    async ({ params: { id, other } }, reply) =>
+      sendJson(reply, { kind: 'compare', source: await trialsOf(store, id), other: await trialsOf(store, other) }),
   );
 
   const querystring = grouping.extend({ format: z.enum(EXPORT_FORMATS) });
@@ -68,11 +79,9 @@ export function sweepAnswerRoutes(http: Http, store: Store): void {
           .type(`${type}; charset=utf-8`)
           .header('content-disposition', `attachment; filename="${identify(store, params.id).id}.${format}"`)
           .send(body);
-      if (format === 'jsonl') return send('application/jsonl', Readable.from(jsonLines(source)));
-      if (format === 'csv')
-        return send('text/csv', (await import('../../domain/report/csv.js')).trialsCsv(source.rows()));
-      const { reportHtml } = await import('../../domain/report/html.js');
-      return send('text/html', reportHtml({ title: source.title, report: reportOf(source, by), rows: source.rows() }));
+      if (format === 'jsonl')
+        return send('application/jsonl', Readable.from(jsonLines(rowsOf(store.sweeps.results, source))));
+      return send(`text/${format}`, await answerer.ask({ kind: format, source, by }, hangUpOf(reply)));
     },
   );
 
@@ -107,21 +116,15 @@ export function sweepAnswerRoutes(http: Http, store: Store): void {
   );
 }
 
-function reportOf(source: TrialSource, by = ''): Report {
-  try {
-    return buildReport(source.rows(), { by: by.split(',').filter(Boolean) });
-  } catch (error) {
-    throw error instanceof UsageError ? new Problem(400, 'invalid_request', error.message) : error;
-  }
-}
-
-function* jsonLines(source: TrialSource): Iterable<string> {
+async function* jsonLines(rows: Iterable<TrialRow>): AsyncIterable<string> {
   let lines = '';
-  for (const row of source.rows()) {
+  for (const row of rows) {
     lines += `${JSON.stringify(row)}\n`;
     if (lines.length < 64 * 1024) continue;
     yield lines;
     lines = '';
+    // A reader that keeps up would otherwise never let the server do anything else.
+    await nextTurn();
   }
   yield lines;
 }

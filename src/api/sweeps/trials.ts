@@ -1,17 +1,8 @@
 import { Problem } from '../../domain/problem.js';
-import { verdictOf, type TrialRow } from '../../domain/report/trial-row.js';
-import type { TrialFilter } from '../../domain/sweep-record.js';
 import { deviceModelOf, reportOfVerdict, trialRowsOf } from '../../domain/sweep-result.js';
 import type { Store } from '../../store/store.js';
+import type { TrialSource } from './answers.js';
 import { readTrials } from './settlement.js';
-
-const POINTS_PER_READ = 500;
-
-export interface TrialSource {
-  title: string;
-  /** In the order of their points, read as they are asked for. */
-  rows: (fromPoint?: number) => Iterable<TrialRow>;
-}
 
 /** By an id or a prefix of one, of either kind. */
 export function identify({ episodes, sweeps }: Store, prefix: string): { id: string; kind: 'episode' | 'sweep' } {
@@ -35,28 +26,7 @@ export async function trialsOf(store: Store, prefix: string): Promise<TrialSourc
   const { id, kind } = identify(store, prefix);
   if (kind === 'episode') return episodeTrials(store, id);
   const sweep = store.sweeps.find(id);
-  return {
-    title: `${sweep.plan.name} (${id})`,
-    *rows(from = 0) {
-      for (let page; (page = store.sweeps.results.from(sweep, from, POINTS_PER_READ)).length > 0;) {
-        for (const result of page) yield* trialRowsOf(result);
-        from = (page.at(-1)?.index ?? 0) + 1;
-      }
-    },
-  };
-}
-
-export function pageOf(source: TrialSource, { only, after, limit }: TrialFilter) {
-  const [point = 0, index = -1] = after?.split('.').map(Number) ?? [];
-  const trials: TrialRow[] = [];
-  for (const row of source.rows(point)) {
-    if (row.point < point || (row.point === point && row.index <= index)) continue;
-    if (only === 'errors' ? row.error === null : only && verdictOf(row) !== (only === 'successes')) continue;
-    const last = trials[limit - 1];
-    if (last) return { trials, next: `${last.point}.${last.index}` };
-    trials.push(row);
-  }
-  return { trials, next: null };
+  return { title: `${sweep.plan.name} (${id})`, sweep };
 }
 
 async function episodeTrials(store: Store, id: string): Promise<TrialSource> {
@@ -71,5 +41,5 @@ async function episodeTrials(store: Store, id: string): Promise<TrialSource> {
   const { host, hardware, profile } = status;
   const origin = { episode: id, host, deviceModel: deviceModelOf(hardware), profile };
   const rows = trialRowsOf({ ...reportOfVerdict(0, verdict, trials), ...origin, params: spec.params, parent: null });
-  return { title: `${plan.name} (${id})`, rows: () => rows };
+  return { title: `${plan.name} (${id})`, rows };
 }
