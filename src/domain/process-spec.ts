@@ -1,14 +1,15 @@
 import { z } from 'zod';
+import { messageOf } from './errors.js';
+import { compilePattern } from './pattern.js';
 import * as is from './scalars.js';
 
 export const MAX_DEVICES = 64;
 
 const pattern = is.filledText.superRefine((source, context) => {
   try {
-    new RegExp(source);
+    compilePattern(source);
   } catch (error) {
-    const advice = /\(\?(P<|[a-z]+\))/.test(source) ? '. This is JavaScript syntax: (?<name>…), and no (?i)' : '';
-    context.addIssue({ code: 'custom', message: (error as Error).message + advice });
+    context.addIssue({ code: 'custom', message: messageOf(error) });
   }
 });
 
@@ -71,7 +72,7 @@ const trialsSchema = z
     ({ file, success, log }) => (log ? !file && !success : Boolean(file && success)),
     'Give either file and success, or log',
   )
-  .refine(({ log }) => !log || log.includes('(?<success>'), 'The log pattern needs a group (?<success>…)');
+  .refine(({ log }) => !log || /\(\?P?<success>/.test(log), 'The log pattern needs a group (?<success>…)');
 
 export const resultRule = z.enum(['required', 'optional']);
 

@@ -26,7 +26,7 @@ test.each([
   [{ setup: Array(65).fill(command) }, 'the limit is 64'],
   [{ timeouts: { scene: { each: 1, param: 'constructor' } } }, 'params.constructor must be a number'],
   [{ models: { a: { command, after: 'b' }, b: { command, after: 'a' } } }, 'would wait for itself'],
-  [{ scene: { command, failOn: '(?P<x>a)' } }, 'JavaScript syntax'],
+  [{ scene: { command, failOn: '[[:digit:]]' } }, '[:digit:] is not supported'],
 ])('refuses mistake %#, naming it', (fields, message) => {
   expect(() => check(fields)).toThrow(message);
 });
@@ -35,7 +35,10 @@ test.each([
   { scene: { command: 'echo $EPISODE_PARAM_LEFT_TO_THE_SHELL' } },
   { scene: { command: ['$$EPISODE_PARAM_ESCAPED'] } },
   { scene: { runtime: 'sim', command: ['$EPISODE_MODEL_BROUGHT_URL'] } },
-  { params: { 'max-steps': 1 }, outputs: ['${EPISODE_DIR}/a..b/**', 'run-$EPISODE_PARAM_MAX_STEPS/*'] },
+  {
+    params: { 'max-steps': 1 },
+    outputs: ['${EPISODE_DIR}/a..b/**', '$EPISODE_WORKDIR/a', 'run-$EPISODE_PARAM_MAX_STEPS/*'],
+  },
 ])('accepts %j', (fields) => {
   expect(() => check(fields)).not.toThrow();
 });

@@ -73,7 +73,7 @@ async function checkLogs(pattern: string, logFiles: string[]): Promise<void> {
     const line = await searchLog({ file, pattern });
     if (line === undefined) continue;
     const quoted = line.trim().slice(0, MAX_QUOTED_LENGTH);
-    throw new EpisodeError('scene_failed', `The scene logged a line that matches scene.failOn: ${quoted}`);
+    throw new EpisodeError('scene_failed', `The scene printed "${quoted}", which matches scene.failOn.`);
   }
 }
 

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from '../../domain/document/issues.js';
+import { compilePattern } from '../../domain/pattern.js';
 import { LineReader, withFile } from './files.js';
 import { Sandbox, TooSlowError } from './sandbox.js';
 import { withoutEscapes } from './tail.js';
 
 interface Search {
   file: string;
-  /** A regular expression in JavaScript's syntax. */
+  /** A regular expression, as the user typed it. */
   pattern: string;
 }
 
@@ -19,13 +20,10 @@ const MAX_LINE_LENGTH = 16 * 1024;
 /** Without repetition or groups a pattern cannot backtrack, so it needs no thread. */
 const HARMLESS = /^(?:\\.|[^*+?{(\\]){1,200}$/;
 
-const FIND_LINE = `({ pattern, lines }) => {
-  const expression = new RegExp(pattern);
-  return lines.find((line) => expression.test(line));
-}`;
-const FIND_GROUPS = `({ pattern, lines }) => {
-  const expression = new RegExp(pattern, 'g');
-  return lines.flatMap((line) => Array.from(line.matchAll(expression), (match) => ({ ...match.groups })));
+const FIND_LINE = `({ expression, lines }) => lines.find((line) => expression.test(line))`;
+const FIND_GROUPS = `({ expression, lines }) => {
+  const global = new RegExp(expression, expression.flags + 'g');
+  return lines.flatMap((line) => Array.from(line.matchAll(global), (match) => ({ ...match.groups })));
 }`;
 
 /** The first matching line of a log that is growing, or is yet to appear. Rejects with the signal's reason. */
@@ -64,13 +62,14 @@ export function searchLog({ file, pattern }: Search): Promise<string | undefined
 
 /** The named groups of every match, stopping soon after `limit` of them. */
 export async function matchLog({ file, pattern, limit }: Search & { limit: number }): Promise<Groups[]> {
+  const expression = compilePattern(pattern);
   const batches: Groups[][] = [];
   await withSandbox(pattern, (sandbox) =>
     withFile(file, async (handle, { size }) => {
       let count = 0;
       for await (const batch of new LineReader(LINE_END).readToEnd(handle, size)) {
         const lines = prepare(batch);
-        const matches = await sandbox.run<Groups[]>(FIND_GROUPS, { pattern, lines }, lengthOf(lines));
+        const matches = await sandbox.run<Groups[]>(FIND_GROUPS, { expression, lines }, lengthOf(lines));
         batches.push(matches);
         count += matches.length;
         if (count > limit) return;
@@ -87,8 +86,8 @@ async function findLine(
   signal?: AbortSignal,
 ): Promise<string | undefined> {
   const lines = prepare(batch);
-  if (!HARMLESS.test(pattern)) return sandbox.run(FIND_LINE, { pattern, lines }, lengthOf(lines), signal);
-  const expression = new RegExp(pattern);
+  const expression = compilePattern(pattern);
+  if (!HARMLESS.test(pattern)) return sandbox.run(FIND_LINE, { expression, lines }, lengthOf(lines), signal);
   return lines.find((line) => expression.test(line));
 }
 

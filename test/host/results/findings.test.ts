@@ -130,3 +130,9 @@ test('a large file, which the thread parses, fails with the same advice as a sma
   expect(torn.failure).toMatchObject({ reason: 'result_invalid', message: expect.stringContaining('Line 10001') });
   expect(other.failure?.message).toContain('Its first row has the keys "okay"');
 });
+
+test('a pattern may be written as in Python', async () => {
+  const scene = { trials: { log: '(?i)success: (?P<success>\\w+)' }, failOn: '(?i)\\Aerror' };
+  const found = await findings(scene, { 'log.0': 'Success: True\nSUCCESS: no\nERROR: boom\n' });
+  expect([successes(found), found.failure?.reason]).toEqual([[true, false], 'scene_failed']);
+});
