@@ -7,6 +7,7 @@ import { MAX_RESULT_BYTES, parseSuccess } from '../../domain/result.js';
 import { EpisodeError } from '../../domain/states.js';
 import { formatBytes } from '../../domain/units.js';
 import { expand } from '../../domain/variables.js';
+import { hasLostItsMiddle } from './cut-log.js';
 import { pick, readDataFile } from './data-file.js';
 import { MAX_TRIALS, readEventTrials } from './event-trials.js';
 import type { Scope } from './expect.js';
@@ -28,6 +29,8 @@ export interface Findings {
 }
 
 const MAX_QUOTED_LENGTH = 500;
+const CUT = "The log passed the host's logLimit and lost its middle";
+const CUT_REMEDY = 'Raise logLimit, or have the scene print less.';
 /** Such as `1,234`, `1 234,5` or `80%`. */
 const DRESSED_NUMBER = /^[+-]?\d[\d.]*[,%\s][\d.,%\s]*$/;
 
@@ -48,7 +51,7 @@ export async function readFindings(request: FindingsRequest): Promise<Findings> 
   };
 
   // A crash explains a missing file better than the reverse, so it comes first.
-  if (failOn) await attempt('the log for scene.failOn', () => checkLogs(failOn, request.logFiles));
+  if (failOn) await attempt('the log for scene.failOn', () => checkLogs(failOn, request.logFiles, findings.warnings));
   if (expect.length > 0) await attempt('the files of scene.expect', () => checkExpected(sandbox, expect, request));
   if (trials) {
     await attempt(`scene.trials from ${trials.file ?? 'the log'}`, async () => {
@@ -57,6 +60,9 @@ export async function readFindings(request: FindingsRequest): Promise<Findings> 
         findings.warnings.push(`The events' ${findings.trials.length} trials are not counted: scene.trials is given.`);
       }
       findings.trials = declared;
+      if (trials.log && (await isAnyCut(request.logFiles))) {
+        throw new Error(`${CUT}, so the ${declared.length} trials found may not be all. ${CUT_REMEDY}`);
+      }
     });
   }
   if (metrics) {
@@ -68,13 +74,19 @@ export async function readFindings(request: FindingsRequest): Promise<Findings> 
   return findings;
 }
 
-async function checkLogs(pattern: string, logFiles: string[]): Promise<void> {
+async function checkLogs(pattern: string, logFiles: string[], warnings: string[]): Promise<void> {
   for (const file of logFiles) {
     const line = await searchLog({ file, pattern });
     if (line === undefined) continue;
     const quoted = line.trim().slice(0, MAX_QUOTED_LENGTH);
     throw new EpisodeError('scene_failed', `The scene printed "${quoted}", which matches scene.failOn.`);
   }
+  if (await isAnyCut(logFiles)) warnings.push(`${CUT}, which scene.failOn has not seen. ${CUT_REMEDY}`);
+}
+
+async function isAnyCut(logFiles: string[]): Promise<boolean> {
+  for (const file of logFiles) if (await hasLostItsMiddle(file)) return true;
+  return false;
 }
 
 async function checkExpected(sandbox: Sandbox, globs: string[], scope: Scope): Promise<void> {

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { truncateSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { OutputLog } from '../../../src/host/guardian/output-log.js';
 import { readFindings } from '../../../src/host/results/findings.js';
 import { scratch } from '../../support/scratch.js';
 
@@ -135,4 +136,17 @@ test('a pattern may be written as in Python', async () => {
   const scene = { trials: { log: '(?i)success: (?P<success>\\w+)' }, failOn: '(?i)\\Aerror' };
   const found = await findings(scene, { 'log.0': 'Success: True\nSUCCESS: no\nERROR: boom\n' });
   expect([successes(found), found.failure?.reason]).toEqual([[true, false], 'scene_failed']);
+});
+
+test.each([
+  [14, 14, undefined, []],
+  [50, 15, 'result_invalid', [expect.stringContaining('scene.failOn has not seen')]],
+])('%i trials in a log with room for 15 never pass for fewer', async (written, kept, reason, warnings) => {
+  const print = (dir) => {
+    const log = new OutputLog({ logFile: join(dir, 'log.1'), logLimit: { headBytes: 100, tailBytes: 50 } }, () => {});
+    log.write(Buffer.from('Success 1\n'.repeat(written)));
+    log.flush();
+  };
+  const found = await findings({ trials: { log: 'Success (?<success>.)' }, failOn: 'Error' }, {}, print);
+  expect([found.trials.length, found.failure?.reason, found.warnings]).toEqual([kept, reason, warnings]);
 });
