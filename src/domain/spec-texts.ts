@@ -50,7 +50,7 @@ export function checkPaths(spec: Spec): SpecProblem[] {
   const params = new Map(Object.entries(spec.params).map(([k, v]) => [`EPISODE_PARAM_${variableSuffix(k)}`, v]));
   const guess = (name: string): string => params.get(name) ?? (FOLDER_VARIABLE.test(name) ? '/' : 'x');
   return confinedPaths(spec).flatMap(([path, text = '']) => {
-    const inside = text.replace(/^!?(\$(EPISODE_DIR|\{EPISODE_DIR\})[/\\]+)?/, '');
+    const inside = text.replace(/^!?(\$(EPISODE_(WORK)?DIR|\{EPISODE_(WORK)?DIR\})[/\\]+)?/, '');
     const place = expand(inside, Object.fromEntries(referencedVariables(inside).map((name) => [name, guess(name)])));
     if (!/^([/\\]|~([/\\]|$)|[A-Za-z]:)|(^|[/\\{,])\.\.([/\\},]|$)/.test(place)) return [];
     const advice = 'Give a path inside the working directory, or one that begins with $EPISODE_DIR/';

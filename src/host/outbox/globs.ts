@@ -1,3 +1,4 @@
+import type { Dirent } from 'node:fs';
 import { lstat, readdir, realpath } from 'node:fs/promises';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import picomatch from 'picomatch';
@@ -23,6 +24,9 @@ export interface Match {
   stamp: string;
 }
 
+/** Gives those of the names that the expression matches. */
+export type NameFilter = (expression: RegExp, names: string[]) => string[] | Promise<string[]>;
+
 interface Place {
   path: string;
   file: string;
@@ -33,13 +37,14 @@ interface Place {
 /** Expands globs a segment at a time, so that only folders which can hold a match are read. */
 export class Finder {
   readonly warnings = new Set<string>();
-  readonly #matchers = new Map<string, (name: string) => boolean>();
+  readonly #matchers = new Map<string, RegExp>();
   #roots: string[] = [];
   #visits = 0;
 
   constructor(
-    private readonly parcel: Parcel,
+    private readonly parcel: Pick<Parcel, 'workdir' | 'privateDir'> & Partial<Parcel>,
     private readonly onProgress: () => void = () => {},
+    private readonly filter: NameFilter = (expression, names) => names.filter((name) => expression.test(name)),
   ) {}
 
   async find(glob: string): Promise<Match[]> {
@@ -95,7 +100,7 @@ export class Finder {
     const [segment = '', ...rest] = segments.slice(segments.findIndex((part) => part !== '**'));
     // A name that is there as typed means itself, whatever brackets it holds.
     const literal = entries.filter(({ name }) => name.normalize() === segment.normalize());
-    await enter(literal.length > 0 ? literal : entries.filter(({ name }) => this.#matches(segment, name)), rest);
+    await enter(literal.length > 0 ? literal : await this.#matching(segment, entries), rest);
     if (segments[0] === '**')
       await enter(
         entries.filter((entry) => entry.isDirectory() || entry.isSymbolicLink()),
@@ -123,18 +128,29 @@ export class Finder {
     return undefined;
   }
 
-  #matches(segment: string, name: string): boolean {
+  async #matching(segment: string, entries: Dirent[]): Promise<Dirent[]> {
     // Parentheses are far more often part of a name, as in "run (2)", than a group.
     const matcher =
       this.#matchers.get(segment) ??
-      picomatch(segment.normalize().replace(/(?<!\\)[()|]/g, '\\$&'), { dot: true, nonegate: true, windows: false });
+      picomatch.makeRe(segment.normalize().replace(/(?<!\\)[()|]/g, '\\$&'), {
+        dot: true,
+        nonegate: true,
+        windows: false,
+      });
     this.#matchers.set(segment, matcher);
-    return matcher(name.normalize());
+    const names = new Set(
+      await this.filter(
+        matcher,
+        entries.map(({ name }) => name.normalize()),
+      ),
+    );
+    return entries.filter(({ name }) => names.has(name.normalize()));
   }
 
   #fail(place: Place, error: unknown): undefined {
     if (!isLasting(error)) throw error;
-    this.#skip(place, messageOf(error));
+    // Node has replaced the bytes that it could not decode, so the name no longer finds its file.
+    this.#skip(place, place.path.includes('\uFFFD') ? 'its name is not valid UTF-8' : messageOf(error));
     return undefined;
   }
 

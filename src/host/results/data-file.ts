@@ -31,6 +31,10 @@ export interface Picked {
   values: unknown[];
   /** The path was applied to each row, rather than to the whole. */
   byRow: boolean;
+  /** With `byRow`, at least this many rows lack the path. */
+  skippedRows: number;
+  /** Every value is then a cell's text. */
+  isCsv: boolean;
 }
 
 /** For each list of candidates, the first that matches anything. Only the first candidate's syntax is the user's. */
@@ -40,7 +44,7 @@ const QUERY = `({ inline, paths }) => paths.map((candidates) => {
   for (const [index, { path, byRow }] of candidates.entries()) {
     try {
       const values = load().query(value, path);
-      if (values.length > 0) return { values, byRow };
+      if (values.length > 0) return { values, byRow, skippedRows: byRow ? Math.max(0, value.length - values.length) : 0 };
     } catch (thrown) {
       if (index === 0) error = thrown.message;
     }
@@ -73,7 +77,7 @@ export async function readDataFile(
 }
 
 /** Throws when a path matches nothing. */
-export async function pick(sandbox: Sandbox, { inline, hasRows }: DataFile, paths: string[]): Promise<Picked[]> {
+export async function pick(sandbox: Sandbox, { inline, hasRows, isCsv }: DataFile, paths: string[]): Promise<Picked[]> {
   const input = { inline, paths: paths.map((path) => readingsOf(path, hasRows)) };
   const results = await sandbox.run<(Picked & { error?: string; sample?: unknown })[]>(QUERY, input, MAX_DATA_BYTES);
   for (const [index, { values, error, sample }] of results.entries()) {
@@ -81,7 +85,7 @@ export async function pick(sandbox: Sandbox, { inline, hasRows }: DataFile, path
     const advice = error ? `It is not a valid JSONPath either: ${error}` : outline(sample);
     throw new Error(`Nothing matches ${quote(paths[index])}. ${advice}`);
   }
-  return results;
+  return results.map((picked) => ({ ...picked, isCsv }));
 }
 
 /** A path may leave out `$.`, may be a key with any characters, and in a list of rows may be meant for each row. */

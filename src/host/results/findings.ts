@@ -8,11 +8,11 @@ import { EpisodeError } from '../../domain/states.js';
 import { formatBytes } from '../../domain/units.js';
 import { expand } from '../../domain/variables.js';
 import { hasLostItsMiddle } from './cut-log.js';
-import { pick, readDataFile } from './data-file.js';
+import { pick, readDataFile, type Picked } from './data-file.js';
 import { MAX_TRIALS, readEventTrials } from './event-trials.js';
-import type { Scope } from './expect.js';
 import { matchLog, searchLog } from './pattern.js';
 import { Sandbox } from './sandbox.js';
+import type { Scope, WrittenFile } from './written.js';
 
 export interface FindingsRequest extends Scope {
   scene: SceneSpec;
@@ -55,7 +55,7 @@ export async function readFindings(request: FindingsRequest): Promise<Findings> 
   if (expect.length > 0) await attempt('the files of scene.expect', () => checkExpected(sandbox, expect, request));
   if (trials) {
     await attempt(`scene.trials from ${trials.file ?? 'the log'}`, async () => {
-      const declared = await readTrials(sandbox, trials, request);
+      const declared = await readTrials(sandbox, trials, request, findings.warnings);
       if (findings.trials.length > 0) {
         findings.warnings.push(`The events' ${findings.trials.length} trials are not counted: scene.trials is given.`);
       }
@@ -90,9 +90,9 @@ async function isAnyCut(logFiles: string[]): Promise<boolean> {
 }
 
 async function checkExpected(sandbox: Sandbox, globs: string[], scope: Scope): Promise<void> {
-  const { wroteMatch } = await import('./expect.js');
+  const { writtenFiles } = await import('./written.js');
   const missing: string[] = [];
-  for (const glob of globs) if (!(await wroteMatch(sandbox, glob, scope))) missing.push(quote(glob));
+  for (const glob of globs) if ((await writtenFiles(sandbox, glob, scope).next()).done) missing.push(quote(glob));
   if (missing.length === 0) return;
   throw new EpisodeError(
     'output_missing',
@@ -104,6 +104,7 @@ async function readTrials(
   sandbox: Sandbox,
   { file = '', success = '', log }: NonNullable<SceneSpec['trials']>,
   request: FindingsRequest,
+  warnings: string[],
 ): Promise<Trial[]> {
   let values: unknown[] = [];
   if (log) {
@@ -112,8 +113,15 @@ async function readTrials(
       values = values.concat(matches.map((groups) => groups.success ?? null));
     }
   } else {
-    const data = await readDataFile(sandbox, locate(file, request), file, request.since, [success]);
-    values = (await pick(sandbox, data, [success])).flatMap((picked) => picked.values.flat(Infinity));
+    let skippedRows = 0;
+    for (const source of await locate(sandbox, file, request)) {
+      const [picked] = await pickFrom(sandbox, source, file, [success], request.since);
+      values = values.concat(picked?.values.flat(Infinity));
+      skippedRows += picked?.skippedRows ?? 0;
+      if (values.length > MAX_TRIALS) break;
+    }
+    if (skippedRows > 0)
+      warnings.push(`${skippedRows} row(s) of ${file} have no ${quote(success)}, and are not counted as trials.`);
   }
   if (values.length === 0) throw new Error(`Nothing matches ${quote(log ?? success)}.`);
   if (values.length > MAX_TRIALS) throw new Error(`There are more than ${MAX_TRIALS} trials.`);
@@ -131,13 +139,14 @@ async function readMetrics(
   warnings: string[],
 ): Promise<Metrics> {
   const paths = Object.values(wanted);
-  const data = await readDataFile(sandbox, locate(file, scope), file, scope.since, paths);
-  const picked = await pick(sandbox, data, paths);
+  const [source, other] = await locate(sandbox, file, scope);
+  if (other) throw new Error(`It matches both ${source.name} and ${other.name}. Name one file.`);
+  const picked = await pickFrom(sandbox, source, file, paths, scope.since);
   const entries = Object.keys(wanted).map((name, index): [string, unknown] => {
-    const { values = [], byRow = false } = picked[index] ?? {};
+    const { values = [], byRow = false, isCsv = false } = picked[index] ?? {};
     const chosen = byRow ? [values.findLast((value) => value !== '') ?? null] : values;
-    const typed = data.isCsv ? chosen.map(fromCell) : chosen;
-    const unread = data.isCsv && typed.find((value) => typeof value === 'string' && DRESSED_NUMBER.test(value));
+    const typed = isCsv ? chosen.map(fromCell) : chosen;
+    const unread = isCsv && typed.find((value) => typeof value === 'string' && DRESSED_NUMBER.test(value));
     if (unread) warnings.push(`The metric ${name} is kept as the text ${quote(unread)}. Write numbers like 1234.5.`);
     return [name, typed.length === 1 ? typed[0] : typed];
   });
@@ -156,6 +165,30 @@ function fromCell(cell: unknown): unknown {
   return /^[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(cell) ? Number(cell.replace(',', '.')) : cell;
 }
 
-function locate(file: string, { workdir, variables }: Scope): string {
-  return resolve(workdir, expand(file, variables));
+/** A plain name is left for its reader to find missing, old or odd. */
+async function locate(sandbox: Sandbox, typed: string, scope: Scope): Promise<[WrittenFile, ...WrittenFile[]]> {
+  const plain = { name: typed, file: resolve(scope.workdir, expand(typed, scope.variables)) };
+  if (!/[*?[]|\{.*,/.test(typed)) return [plain];
+  const { writtenFiles } = await import('./written.js');
+  const found: WrittenFile[] = [];
+  for await (const file of writtenFiles(sandbox, typed, scope)) found.push(file);
+  const [first, ...others] = found;
+  if (!first) throw new EpisodeError('result_missing', `The scene wrote no file that matches ${quote(typed)}.`);
+  return [first, ...others];
+}
+
+async function pickFrom(
+  sandbox: Sandbox,
+  { name, file }: WrittenFile,
+  typed: string,
+  paths: string[],
+  sinceMs: number,
+): Promise<Picked[]> {
+  try {
+    return await pick(sandbox, await readDataFile(sandbox, file, name, sinceMs, paths), paths);
+  } catch (cause) {
+    throw name === typed || cause instanceof EpisodeError
+      ? cause
+      : new Error(`${name}: ${messageOf(cause)}`, { cause });
+  }
 }

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { truncateSync, utimesSync } from 'node:fs';
+import { symlinkSync, truncateSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { OutputLog } from '../../../src/host/guardian/output-log.js';
@@ -10,7 +10,7 @@ function findings(scene, files = {}, prepare = (_dir) => {}) {
   const since = Date.now();
   const workdir = scratch(files);
   prepare(workdir);
-  const variables = { EPISODE_DIR: join(workdir, 'ep [1]'), EPISODE_PARAM_RUN: '7' };
+  const variables = { EPISODE_WORKDIR: workdir, EPISODE_DIR: join(workdir, 'ep [1]'), EPISODE_PARAM_RUN: '7' };
   const logFiles = ['log.0', 'log.1'].map((name) => join(workdir, name));
   return readFindings({ scene, workdir, variables, logFiles, eventsFile: join(workdir, 'events'), since });
 }
@@ -149,4 +149,31 @@ test.each([
   };
   const found = await findings({ trials: { log: 'Success (?<success>.)' }, failOn: 'Error' }, {}, print);
   expect([found.trials.length, found.failure?.reason, found.warnings]).toEqual([kept, reason, warnings]);
+});
+
+test('expect reads a glob as outputs does', async () => {
+  const files = { 'videos/task/a.mp4': '', 'run (2)/a.png': '', 'run [3]/a.png': '', 'runs/7/v/a.mp4': '' };
+  const link = (dir) => symlinkSync(join(dir, 'runs/7'), join(dir, 'runs/latest'), 'junction');
+  const globs = ['videos/*', 'run (2)/*.png', 'run [3]/*.png', 'runs/l*/v/*.mp4', '$EPISODE_WORKDIR/videos/**'];
+  expect((await findings({ expect: globs }, files, link)).failure).toBeUndefined();
+});
+
+test('a glob finds reports in folders that a tool names by the time, each once and none from before', async () => {
+  const files = { 'o/10/r.json': '{"ok": 0, "n": 2}', 'o/9/r.json': '{"ok": [1, 1]}', 'o/1/r.json': '{"ok": 0}' };
+  const prepare = (dir) => {
+    utimesSync(join(dir, 'o/1/r.json'), 1, 1);
+    symlinkSync(join(dir, 'o/10'), join(dir, 'o/latest'), 'junction');
+  };
+  const trials = { file: 'o/*/r.json', success: 'ok' };
+  const read = (file) => findings({ trials, metrics: { file, pick: { n: 'n' } } }, files, prepare);
+  const found = await read('o/1*/r.json');
+  expect([successes(found), found.metrics, found.failure]).toEqual([[true, true, false], { n: 2 }, undefined]);
+  expect((await read('o/*/r.json')).failure?.message).toMatch(/both o.9.r.json and o.10.r.json/);
+  expect((await read('o/9*/r.json')).failure?.message).toMatch(/o.9.r.json: Nothing matches "n"/);
+  expect((await read('o/*/other.json')).failure?.reason).toBe('result_missing');
+});
+
+test('rows without the key are not dropped silently', async () => {
+  const found = await findings(IN_FILE, { 'r.json': '{"ok": true}\n{"error": "crash"}\n{"ok": false}\n' });
+  expect([successes(found), found.warnings]).toEqual([[true, false], [expect.stringMatching(/^1 row.* no "ok"/)]]);
 });
