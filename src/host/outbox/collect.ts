@@ -22,7 +22,7 @@ export async function noteExisting(parcel: Parcel): Promise<void> {
   if (await readNote(note)) return;
   const finder = new Finder(parcel);
   const stamps: [string, string][] = [];
-  for (const glob of [...parcel.keep, ...parcel.outputs]) {
+  for (const glob of [...parcel.keep, ...parcel.outputs].filter((typed) => !isExclusion(typed))) {
     for (const { path, isPrivate, stamp } of await finder.find(glob)) if (!isPrivate) stamps.push([path, stamp]);
   }
   await writeNote(note, stamps);
@@ -88,14 +88,20 @@ async function choose(
   const finder = new Finder(parcel, onProgress);
   const warnings: string[] = [];
   const chosen = new Map<string, Chosen>();
-  for (const glob of new Set([...parcel.keep, ...parcel.outputs])) {
-    const matches = await finder.find(glob);
-    const fresh = matches.filter(({ path, isPrivate, stamp }) => isPrivate || before.get(path) !== stamp);
-    if (fresh.length === 0)
-      warnings.push(`The output "${glob}" matches no file${matches.length > 0 ? ' that this episode wrote' : ''}.`);
-    for (const match of fresh.sort((a, b) => (a.path < b.path ? -1 : 1))) {
-      const key = `${match.isPrivate}/${match.path}`;
-      if (!chosen.has(key)) chosen.set(key, { ...match, keep: parcel.keep.includes(glob) });
+  for (const list of ['keep', 'outputs'] as const) {
+    const excluded = new Set<string>();
+    for (const glob of parcel[list].filter(isExclusion)) {
+      for (const match of await new Finder(parcel, onProgress).find(glob.slice(1))) excluded.add(keyOf(match));
+    }
+    for (const glob of new Set(parcel[list].filter((typed) => !isExclusion(typed)))) {
+      const matches = await finder.find(glob);
+      const fresh = matches.filter(({ path, isPrivate, stamp }) => isPrivate || before.get(path) !== stamp);
+      if (fresh.length === 0)
+        warnings.push(`The output "${glob}" matches no file${matches.length > 0 ? ' that this episode wrote' : ''}.`);
+      for (const match of fresh.sort((a, b) => (a.path < b.path ? -1 : 1))) {
+        const key = keyOf(match);
+        if (!chosen.has(key) && !excluded.has(key)) chosen.set(key, { ...match, keep: list === 'keep' });
+      }
     }
   }
   const files = apart([...chosen.values()]);
@@ -105,6 +111,14 @@ async function choose(
     );
   }
   return { files: files.slice(0, MAX_OUTPUTS), warnings: [...warnings, ...finder.warnings] };
+}
+
+function isExclusion(glob: string): boolean {
+  return glob.startsWith('!');
+}
+
+function keyOf({ isPrivate, path }: Match): string {
+  return `${isPrivate}/${path}`;
 }
 
 /** Files of the private folder move to `EPISODE_DIR/` where their first name is taken in the working directory. */

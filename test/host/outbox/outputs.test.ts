@@ -205,3 +205,15 @@ test('uploads the other outputs while the kept ones have nowhere to go, and hold
   await exportOutput(rig.transport, 'ep-1', 'model');
   expect(await rig.output('model')).toBe('m');
 });
+
+test('a glob that starts with ! takes files out of its own list', async () => {
+  const rig = await startRig({ outputs: ['!**/*.tmp', 'out', '!none'], keep: ['out/*.pt', '!out/best.pt'] });
+  rig.write({ 'out/a.txt': 'a', 'out/deep/b.tmp': 'b', 'out/best.pt': 'c', 'out/old.pt': 'd' });
+  expect(await rig.deliver()).toEqual([]);
+  const listed = await listOutputs(rig.transport, 'ep-1');
+  expect(Object.fromEntries(listed.map(({ path, location }) => [path, location]))).toEqual({
+    'out/a.txt': 'store',
+    'out/best.pt': 'store',
+    'out/old.pt': 'host',
+  });
+});
