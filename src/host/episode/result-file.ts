@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { messageOf } from '../../domain/errors.js';
 import { MAX_RESULT_BYTES, parseResult } from '../../domain/result.js';
+import { secretForms } from '../../domain/secret-forms.js';
 import { formatBytes } from '../../domain/units.js';
 import type { Evidence } from '../../domain/verdict.js';
 
@@ -24,7 +25,7 @@ export function readResultFile(path: string, secrets: string[], notAfter = Infin
 
 /** A copy of plain data with the secrets' values blanked out of every text in it. */
 export function redact<T>(value: T, secrets: string[]): T {
-  const hidden = secrets.filter(Boolean);
+  const hidden = secretForms(secrets).sort((a, b) => b.length - a.length);
   if (hidden.length === 0) return value;
   const blank = (text: string): string => hidden.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
   // Our own keys and codes are spared, since a very short secret would spoil them. Below `metrics` all is the user's.

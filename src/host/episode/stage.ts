@@ -3,6 +3,7 @@ import { delimiter, join } from 'node:path';
 import { messageOf } from '../../domain/errors.js';
 import type { ProcessSpec } from '../../domain/process-spec.js';
 import type { Culprit, GrantedDevice } from '../../domain/record.js';
+import { secretForms } from '../../domain/secret-forms.js';
 import type { Spec } from '../../domain/spec.js';
 import { EpisodeError, type Reason } from '../../domain/states.js';
 import { describeExit, ProcessError } from '../../domain/verdict.js';
@@ -90,7 +91,7 @@ export async function start(
       name: role.name,
       logFile: logFileOf(stage.folders, role.name),
       logLimit: { headBytes: logLimit - tailBytes, tailBytes },
-      redact: Object.values(stage.secrets),
+      redact: secretForms(Object.values(stage.secrets)),
     });
     void child.exited.then(() => child.logError && stage.warn(`Part of log ${role.name} is lost: ${child.logError}.`));
     return child;

@@ -1,3 +1,5 @@
+import { secretForms } from '../../domain/secret-forms.js';
+
 /**
  * Overwrites secrets with asterisks. The length is kept, so that an offset means the same in the file and on the server,
  * and shipping can resume anywhere.
@@ -11,13 +13,7 @@ export class Mask {
   }
 
   add(values: string[]): void {
-    const forms = values.filter(Boolean).flatMap((value) => {
-      const json = JSON.stringify(value).slice(1, -1);
-      // Python's json module escapes everything beyond ASCII.
-      const ascii = json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-      return [...new Set([value, json, ascii])];
-    });
-    this.#forms.push(...forms.map((form) => Buffer.from(form)));
+    this.#forms.push(...secretForms(values).map((form) => Buffer.from(form)));
   }
 
   apply(bytes: Buffer): Buffer {
