@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import * as zlib from 'node:zlib';
 import type { ReadEntry } from 'tar';
 import type { Entry, Options, ZipFile } from 'yauzl';
+import { codeOf } from '../../domain/errors.js';
 
 export interface Member {
   name: string;
@@ -76,6 +77,10 @@ async function* tarMembers(path: string, gzipped: boolean): AsyncIterable<Member
       yield { name, kind, size, executable: (mode & 0o100) !== 0, target, chunks };
       chunks.resume();
     }
+  } catch (cause) {
+    if (current || !/^TAR_(ENTRY_INVALID|BAD_ARCHIVE)$/.test(codeOf(cause) ?? '')) throw cause;
+    const what = gzipped ? 'a single gzipped file; unpack that in a setup step' : 'no archive';
+    throw new Error(`it is ${what}`, { cause });
   } finally {
     bytes.destroy();
     file.destroy();

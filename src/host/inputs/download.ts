@@ -107,11 +107,14 @@ export class Download {
         }
         if (status) this.#answered = true;
         if (this.#sink.size > furthest) [furthest, failures] = [this.#sink.size, 1];
+        const why = (messageOf(cause) || codeOf(cause) || 'no answer').replace(/\.$/, '');
         if (!transient || failures >= MAX_FAILURES[this.#answered ? 'answered' : 'silent']) {
-          const why = (messageOf(cause) || codeOf(cause) || 'no answer').replace(/\.$/, '');
           const tries = transient ? `, after ${failures} tries` : '';
           throw new EpisodeError('input_download', `${why}${tries}.`, { cause });
         }
+        this.order.job.onSetback?.(
+          retryAfterMs > 0 ? `${why}, and asked to wait ${formatDuration(retryAfterMs)}.` : `${why}.`,
+        );
         const backoffMs = this.patience.retryMs * Math.min(2 ** (failures - 1), MAX_BACKOFF);
         await sleep(Math.min(Math.max(backoffMs, retryAfterMs), MAX_RETRY_AFTER_MS), undefined, { signal });
       }
@@ -132,6 +135,7 @@ export class Download {
     try {
       const partial = sha256 ? undefined : this.#version;
       const body = await source.open({ offset: sink.size, partial, cached, signal: stop.signal });
+      job.onSetback?.(undefined);
       if (body === 'unchanged') return body;
       this.#answered = true;
       if (job.isOptional() && !sha256 && !body.version)

@@ -15,6 +15,17 @@ export function failure(subject: string, cause: unknown, secrets: Record<string,
   return new EpisodeError(reasonFor(cause), message, Object.keys(secrets).length > 0 ? {} : { cause });
 }
 
+/** A time limit that passes between tries says nothing of why they failed. `setbacks` has that, by subject. */
+export function withSetback(
+  error: unknown,
+  setbacks: Map<string, string | undefined>,
+  secrets: Record<string, string>,
+): unknown {
+  const [subject, why] = [...setbacks].find(([, known]) => known) ?? [];
+  if (!subject || !(error instanceof EpisodeError) || error.reason !== 'timeout') return error;
+  return new EpisodeError('timeout', `${error.message} ${failure(subject, why, secrets).message}`);
+}
+
 function reasonFor(error: unknown): Reason {
   if (error instanceof EpisodeError) return error.reason;
   if (error instanceof UnsetVariableError) return 'spec_invalid';

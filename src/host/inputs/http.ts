@@ -13,6 +13,7 @@ import {
   type SourceRequest,
   type Version,
 } from './source.js';
+import { unlessWebPage, wantsWebPage } from './web-page.js';
 
 type Headers = Record<string, string>;
 
@@ -70,7 +71,9 @@ export class Http {
       const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
       if (status === 200 || status === 206) {
         const extent = extentOf(status === 206 ? header('content-range') : undefined, header('content-length'));
-        return { ...extent, version: versionOf(header, place), chunks: chunksOf(body) };
+        const isSuspect = /^text\/html/i.test(header('content-type') ?? '') && !wantsWebPage(first, given);
+        const chunks = isSuspect ? unlessWebPage(chunksOf(body)) : chunksOf(body);
+        return { ...extent, version: versionOf(header, place), chunks };
       }
       await body.dump({ limit: 65_536 });
       if (status === 304 && request.cached?.place === place) return 'unchanged';

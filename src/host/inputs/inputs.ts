@@ -11,7 +11,7 @@ import type { Logger } from '../../os/log.js';
 import { Cache, type Freed } from './cache.js';
 import { mapLimited } from './concurrency.js';
 import { PATIENCE, type Patience } from './download.js';
-import { failure } from './failure.js';
+import { failure, withSetback } from './failure.js';
 import { Fetcher } from './fetcher.js';
 import { resolveHostPath, staysInside } from './host-path.js';
 import { Http } from './http.js';
@@ -97,6 +97,7 @@ export class Inputs {
         await this.cache.trim();
       };
       const prepared: Prepared = { paths: {}, seen: {}, release };
+      const setbacks = new Map<string, string | undefined>();
       const about = <T>({ subject }: Item, work: Promise<T>): Promise<T> =>
         work.catch((error: unknown) => {
           job.signal.throwIfAborted();
@@ -110,7 +111,8 @@ export class Inputs {
         }
         const tally = new Tally(throttled(options.onProgress, job.signal));
         const items = itemsOf(spec).map((item) => {
-          const request = { variables, secrets, job, report: tally.part() };
+          const onSetback = (why?: string): void => void setbacks.set(item.subject, why);
+          const request = { variables, secrets, job: { ...job, onSetback }, report: tally.part() };
           return { ...item, fetch: () => this.#resolver.resolve(item.input, request) };
         });
         const fetched = await mapLimited(items, INPUTS_AT_ONCE, async (item) => ({
@@ -137,7 +139,7 @@ export class Inputs {
         return prepared;
       } catch (error) {
         void release();
-        throw error;
+        throw withSetback(error, setbacks, secrets);
       }
     });
   }

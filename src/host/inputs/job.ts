@@ -11,6 +11,8 @@ export interface Job {
   isOptional(): boolean;
   /** Keeps a cache entry for as long as the job lasts. */
   pin: (key: string) => void;
+  /** Hears why a download is being tried again, and undefined once the source answers. */
+  onSetback?: (why: string | undefined) => void;
 }
 
 /** The pins of one job. */
@@ -41,6 +43,8 @@ interface Flight<T> {
   riders: Set<{ job: Job; report: Report }>;
   stop: AbortController;
   result: Promise<T>;
+  /** For those who join later, as an episode does after its prefetch. */
+  setback?: string;
 }
 
 /** Work that is done once for all who want it at the same time, and goes on until the last of them leaves. */
@@ -62,6 +66,7 @@ export class Flights<T> {
       const flight = this.#flights.get(key) ?? this.#start(key, fullTag, work);
       const rider = { job, report };
       flight.riders.add(rider);
+      if (flight.setback) job.onSetback?.(flight.setback);
       try {
         return await abortable(flight.result, job.signal);
       } catch (error) {
@@ -83,7 +88,15 @@ export class Flights<T> {
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
     const pins = new Pins(this.cache);
-    const job = { signal: stop.signal, pin: pins.add, isOptional: () => [...riders].every((r) => r.job.isOptional()) };
+    const job: Job = {
+      signal: stop.signal,
+      pin: pins.add,
+      isOptional: () => [...riders].every((r) => r.job.isOptional()),
+      onSetback(why) {
+        flight.setback = why;
+        for (const rider of riders) rider.job.onSetback?.(why);
+      },
+    };
     const result = this.#turns.take(key, stop.signal, async () => {
       try {
         const value = await work(job, (done, total) => riders.forEach(({ report }) => report(done, total)));
@@ -93,7 +106,7 @@ export class Flights<T> {
         pins.release();
       }
     });
-    const flight = { tag, riders, stop, result };
+    const flight: Flight<T> = { tag, riders, stop, result };
     this.#flights.set(key, flight);
     return flight;
   }

@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { inspect } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { EpisodeError } from '../../../src/domain/states.js';
 import { digestOf, MIB, openHost, readTree, sendFile, serve, serveFiles, sha256 } from './support.js';
 
 const world = randomBytes(2 * MIB);
@@ -273,4 +274,41 @@ test('an unset variable is named', async () => {
     reason: 'spec_invalid',
     message: expect.stringContaining('$NOPE is not set'),
   });
+});
+
+test('a web page does not pass for a file, unless it is asked for', async () => {
+  const page = '\n<!DOCTYPE html>\n<html lang="en"><title>Sign in</title></html>';
+  const server = await serve(({ url }, response) =>
+    response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(url === '/mislabelled' ? 'ply' : page),
+  );
+  const host = await openHost();
+  await expect(host.get({ url: `${server.url}/blob/main/room.ply` })).rejects.toMatchObject({
+    reason: 'input_download',
+    message: expect.stringContaining('sent a web page'),
+  });
+  expect(server.requests).toHaveLength(1);
+  const size = async (path, headers = {}) => (await host.get({ url: server.url + path, headers })).seen.size;
+  const sizes = [await size('/mislabelled'), await size('/task.html'), await size('/task', { Accept: 'text/html' })];
+  expect(sizes).toEqual([3, page.length, page.length]);
+});
+
+test('a time limit that passes between tries says why they failed, also for one who joined late', async () => {
+  const [stop, host] = [new AbortController(), await openHost()];
+  const get = () => host.get({ url: `${server.url}/w` }, { signal: stop.signal }).catch((error) => error);
+  const server = await serve((_, response, count) => count === 1 && response.writeHead(429).end());
+  const first = get();
+  await expect.poll(() => server.requests.length).toBe(2);
+  const late = get();
+  await new Promise(setImmediate);
+  stop.abort(new EpisodeError('timeout', 'Too late.'));
+  const message = expect.stringMatching(/^Too late\. Cannot get the input "it" .* 429 Too Many Requests\.$/);
+  expect(await Promise.all([first, late])).toMatchObject([
+    { reason: 'timeout', message },
+    { reason: 'timeout', message },
+  ]);
+});
+
+test('a gzipped file that is no tar is named as such', async () => {
+  const [server, host] = [await serveFiles({ 'w.ply.gz': gzipSync(world) }), await openHost()];
+  await expect(host.get({ url: `${server.url}/w.ply.gz`, extract: true })).rejects.toThrow('a single gzipped file');
 });
