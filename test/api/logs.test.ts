@@ -41,7 +41,7 @@ test('takes repeated, overlapping and early appends without harm, also after the
 });
 
 test('reads from an offset, or the last bytes or lines, and names the logs that there are', async () => {
-  const { append, read } = await serve();
+  const { server, append, read } = await serve();
   const long = `${'x'.repeat(300_000)}\n`;
   await append('scene.0', 0, `one\n${long}three\n`);
   expect([
@@ -58,6 +58,9 @@ test('reads from an offset, or the last bytes or lines, and names the logs that 
   await expect(read({ process: 'polcy' })).rejects.toThrow('no log "polcy". Its logs: scene.0.');
   await expect(read({ process: '../x' })).rejects.toMatchObject({ status: 400 });
   await expect(read({ attempt: 2 })).rejects.toThrow('no attempt 2');
+  for (const route of ['processes', 'series', 'outputs']) {
+    expect((await fetch(`${server.url}/v1/episodes/ep/${route}?attempt=2`)).status).toBe(404);
+  }
 });
 
 test('follows every process through a restart and a retry, with no byte lost or doubled', async () => {

@@ -53,6 +53,20 @@ export function findExactly(episodes: EpisodeDirectory, id: string): ReturnType<
   throw new Problem(404, 'episode_removed', `There is no episode ${id}; it may have been removed.`);
 }
 
+/** The episode, with the attempt that was asked for, or else its latest. */
+export function findAttempt(
+  episodes: EpisodeDirectory,
+  prefix: string,
+  wanted: number | undefined,
+): ReturnType<EpisodeDirectory['find']> {
+  const episode = episodes.find(prefix);
+  const { id, attempt: latest } = episode;
+  if (wanted !== undefined && (wanted > latest || (wanted === 0 && latest > 0))) {
+    throw new Problem(404, 'attempt_not_found', `Episode ${id} has no attempt ${wanted}; its latest is ${latest}.`);
+  }
+  return { ...episode, attempt: wanted ?? latest };
+}
+
 function readRoutes(http: Http, { logs, episodes }: LogRouteDeps): void {
   const config = { roles: VIEWERS };
   const series = new SeriesReader(logs);
@@ -65,14 +79,7 @@ function readRoutes(http: Http, { logs, episodes }: LogRouteDeps): void {
       schema: { tags, summary: 'Read or follow logs', params: episodeParams, querystring: readQuery },
     },
     async ({ params, query, headers }, reply) => {
-      const { id, state, attempt: latest } = episodes.find(params.id);
-      const attempt = query.attempt ?? latest;
-      if (attempt > latest)
-        throw new Problem(
-          404,
-          'attempt_not_found',
-          `Episode ${id} has no attempt ${attempt}; its latest is ${latest}.`,
-        );
+      const { id, state, attempt } = findAttempt(episodes, params.id, query.attempt);
       const isFollowing = query.follow ?? headers.accept?.includes('text/event-stream');
       if (query.all && !isFollowing) throw new Problem(400, 'invalid_request', 'all=true needs follow=true.');
       const wants = selector(query);
@@ -133,11 +140,10 @@ function readRoutes(http: Http, { logs, episodes }: LogRouteDeps): void {
       },
     },
     async ({ params, query }) => {
-      const episode = episodes.find(params.id);
-      const attempt = query.attempt ?? episode.attempt;
+      const { id, attempt } = findAttempt(episodes, params.id, query.attempt);
       return {
         attempt,
-        processes: (await logs.list(episode.id, attempt)).filter(({ name }) => !DATA_STREAMS.includes(name)),
+        processes: (await logs.list(id, attempt)).filter(({ name }) => !DATA_STREAMS.includes(name)),
       };
     },
   );
@@ -158,8 +164,8 @@ function readRoutes(http: Http, { logs, episodes }: LogRouteDeps): void {
       },
     },
     async ({ params, query }) => {
-      const { id, attempt } = episodes.find(params.id);
-      return { series: await series.read(id, query.attempt ?? attempt) };
+      const { id, attempt } = findAttempt(episodes, params.id, query.attempt);
+      return { series: await series.read(id, attempt) };
     },
   );
 }

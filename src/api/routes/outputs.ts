@@ -8,7 +8,7 @@ import type { Blobs } from '../../store/blobs.js';
 import { tidyPath, type Outputs } from '../../store/outputs.js';
 import type { Http } from '../http.js';
 import { sendBytes } from '../range.js';
-import { attemptParams, attemptQuery, episodeParams, findExactly, type EpisodeDirectory } from './logs.js';
+import { attemptParams, attemptQuery, episodeParams, findAttempt, findExactly, type EpisodeDirectory } from './logs.js';
 
 const MAX_MANIFEST_BYTES = 128 * 1024 ** 2;
 
@@ -70,7 +70,9 @@ export function outputRoutes(http: Http, deps: OutputRouteDeps): void {
         response: listResponse,
       },
     },
-    ({ params, query }) => ({ outputs: outputs.list(episodes.find(params.id).id, query.attempt) }),
+    ({ params, query }) => ({
+      outputs: outputs.list(findAttempt(episodes, params.id, query.attempt).id, query.attempt),
+    }),
   );
 
   http.get(
