@@ -1,8 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { constants, existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
-import { cp, lstat, mkdir, rename } from 'node:fs/promises';
+import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
+import { mkdir, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { codeOf } from '../domain/errors.js';
+import { EpisodeError } from '../domain/states.js';
 import { removeTree, renameOver, syncFolder } from '../os/files.js';
+import { copyTree, syncTree } from './workspace-files.js';
 
 const FORMAT = 'v1';
 
@@ -38,17 +41,17 @@ export class Workspaces {
     }
     await mkdir(live, { recursive: true });
     await removeTree(scrap);
-    await cp(live, scrap, {
-      recursive: true,
-      preserveTimestamps: true,
-      verbatimSymlinks: true,
-      mode: constants.COPYFILE_FICLONE,
-      filter: async (path) => {
-        signal.throwIfAborted();
-        const stats = await lstat(path);
-        return !stats.isSocket() && !stats.isFIFO();
-      },
-    });
+    try {
+      await copyTree(live, scrap, signal);
+    } catch (cause) {
+      if (codeOf(cause) !== 'EACCES') throw cause;
+      const { path } = cause as NodeJS.ErrnoException;
+      const remedy = `Mend that on the host, or start afresh with "showrunner workspaces rm ${name}".`;
+      const message = `Cannot back up the workspace ${name}: the worker may not read ${path}. ${remedy}`;
+      throw new EpisodeError('host_error', message, { cause });
+    }
+    // Unsynced, a power cut would leave empty files here, and the next worker would restore those.
+    await syncTree(scrap);
     await rename(scrap, before);
     await syncFolder(home);
   }
@@ -59,8 +62,10 @@ export class Workspaces {
     if (!existsSync(home)) return;
     if (existsSync(before)) {
       await removeTree(scrap);
-      if (commit) await renameOver(before, scrap);
-      else {
+      if (commit) {
+        await syncTree(live);
+        await renameOver(before, scrap);
+      } else {
         if (existsSync(live)) await renameOver(live, scrap);
         await renameOver(before, live);
       }
