@@ -1,9 +1,11 @@
+import { existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type { RuntimeConfig } from '../../domain/host-config.js';
 import type { Command } from '../../domain/scalars.js';
 import { unlessMissing } from '../../os/files.js';
 import { findProgram, isProgram } from '../devices/find-program.js';
+import { readRange, withFile } from '../results/files.js';
 import { digestOf, Digests } from './digests.js';
 import type { Environment } from './environment.js';
 import { venvPrograms } from './launch.js';
@@ -57,9 +59,17 @@ export class Contents {
   async #launcher(template: string, env: Environment): Promise<string> {
     const name = env.expand(template, "the runtime's launcher");
     const file = isAbsolute(name) ? name : await findProgram(name, env.toRecord());
+    if (/\s/.test(basename(name)) && !(file && existsSync(file))) {
+      throw new Error(
+        `The launcher ${name} is missing. If that holds arguments, write it as a list: [PROGRAM, ARGUMENT].`,
+      );
+    }
     if (!file) throw new Error(`The launcher ${name} is not on PATH.`);
     const sha256 = await this.digests.of(file, 'launcher');
     if (!(await isProgram(file))) throw new Error(`The launcher ${file} is not executable. Run chmod +x on it.`);
+    if (!env.windows && (await hasCrlfShebang(file))) {
+      throw new Error(`The launcher ${file} has Windows line ends, so it cannot start. Save it with LF.`);
+    }
     return sha256;
   }
 
@@ -102,6 +112,12 @@ export class Contents {
     }
     return digestOf([...entries].sort());
   }
+}
+
+/** The system then looks for an interpreter whose name ends in a carriage return, and says that the script is not found. */
+async function hasCrlfShebang(file: string): Promise<boolean> {
+  const head = await withFile(file, (handle) => readRange(handle, 0, 256));
+  return /^#![^\n]*\r\n/.test(head?.toString('latin1') ?? '');
 }
 
 /** The names of package records hold their versions. */

@@ -34,24 +34,31 @@ function run(runtimes, process) {
 
 describe.skipIf(process.platform === 'win32')('runtimes', () => {
   test('a failing runtime is unavailable, with its cause, while the others get work', async () => {
-    const { runtimes, resolve, dir } = await hostWith({
-      runtimes: {
-        'sim@1': {
-          preflight: 'test -f host.yaml && test "${CUDA_VISIBLE_DEVICES-unset}" = ""',
-          env: { A: '$EPISODE_PARAM_A' },
+    const { runtimes, resolve, dir } = await hostWith(
+      {
+        runtimes: {
+          'sim@1': {
+            preflight: 'test -f host.yaml && test "${CUDA_VISIBLE_DEVICES-unset}" = ""',
+            env: { A: '$EPISODE_PARAM_A' },
+          },
+          'sim@2': { preflight: 'echo no licence >&2; exit 3' },
+          slow: { preflight: 'sleep 600', preflightTimeout: '100ms' },
+          gone: { launcher: './python.sh' },
+          empty: { venv: '.venv' },
+          words: { launcher: './isaaclab.sh -p' },
+          crlf: { launcher: './crlf.sh' },
         },
-        'sim@2': { preflight: 'echo no licence >&2; exit 3' },
-        slow: { preflight: 'sleep 600', preflightTimeout: '100ms' },
-        gone: { launcher: './python.sh' },
-        empty: { venv: '.venv' },
       },
-    });
+      { 'crlf.sh': LAUNCHER.replaceAll('\n', '\r\n') },
+    );
     expect(runtimes.status().map(({ reason }) => reason)).toEqual([
       undefined,
       'The preflight exited with code 3: no licence',
       'The preflight did not finish in 100ms.',
       `The launcher ${dir}/python.sh is missing.`,
       expect.stringContaining('is not a working virtual environment'),
+      expect.stringContaining('write it as a list'),
+      expect.stringContaining('Windows line ends'),
     ]);
     expect(resolve({ scene: { runtime: 'sim', command: 'x' } }).scene.runtime).toBe('sim@1');
     expect(() => resolve({ scene: { runtime: 'sim@2', command: 'x' } })).toThrow('no licence');
