@@ -15,6 +15,7 @@ async function showrunner(words) {
     token: 'secret',
     'episode.yaml': 'scene: { command: x }',
     'bad.yaml': 'scene: 3',
+    'host.yaml': 'runtimes: { sim: { launcher: sim } }',
     'hooks.mjs': HOOKS,
     'watch.mjs': "import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);",
   });
@@ -43,4 +44,9 @@ test.for([
 test('a mistyped option exits with 2, and points to the examples', async () => {
   const { exitCode, stderr } = await showrunner(['ls', '--jsno']);
   expect([exitCode, stderr]).toEqual([2, expect.stringMatching(/Did you mean --json[^]*--help/)]);
+});
+
+test('validate takes a host config for what it is', async () => {
+  const { exitCode, stdout } = await showrunner(['validate', 'host.yaml']);
+  expect([exitCode, stdout]).toEqual([0, expect.stringContaining('valid as a host config')]);
 });

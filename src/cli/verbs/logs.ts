@@ -42,6 +42,9 @@ export const logs: Verb = (program, context) => {
       else await writeLogs(chunks, process.stdout, all ? { named: Boolean(flags.all) || names.length > 1 } : undefined);
       const others = existing.filter((name) => !names.includes(name));
       if (!flags.process && others.length > 0) remark(`Other logs, for --process or --all: ${others.join(', ')}.`);
+      if (!flags.follow && existing.length === 0 && attempt > 1) {
+        remark(`Attempt ${attempt} has no logs. For the one before: showrunner logs ${id} --attempt ${attempt - 1}`);
+      }
     });
 };
 
