@@ -6,8 +6,7 @@ import { OutputLog } from '../../../src/host/guardian/output-log.js';
 import { readFindings } from '../../../src/host/results/findings.js';
 import { scratch } from '../../support/scratch.js';
 
-function findings(scene, files = {}, prepare = (_dir) => {}) {
-  const since = Date.now();
+function findings(scene, files = {}, prepare = (_dir) => {}, since = Date.now()) {
   const workdir = scratch(files);
   prepare(workdir);
   const variables = { EPISODE_WORKDIR: workdir, EPISODE_DIR: join(workdir, 'ep [1]'), EPISODE_PARAM_RUN: '7' };
@@ -95,11 +94,16 @@ test('a path cannot run script', async () => {
 });
 
 test('a file from before the launch is never a result', async () => {
-  const before = new Date(Date.now() - 5000);
-  const age = (dir) => utimesSync(join(dir, 'r.json'), before, before);
-  const files = { 'r.json': '{"ok": true}' };
-  expect((await findings(IN_FILE, files, age)).failure?.reason).toBe('result_missing');
-  expect((await findings({ expect: ['*.json'] }, files, age)).failure?.reason).toBe('output_missing');
+  const [files, later] = [{ 'r.json': '{"ok": true}' }, Date.now() + 60_000];
+  expect((await findings(IN_FILE, files, undefined, later)).failure?.reason).toBe('result_missing');
+  expect((await findings({ expect: ['*.json'] }, files, undefined, later)).failure?.reason).toBe('output_missing');
+});
+
+test('a file that the scene unpacked is a result, though it has the archive’s time', async (context) => {
+  if (process.platform === 'darwin') context.skip('macOS moves the creation time back too');
+  const age = (dir) => utimesSync(join(dir, 'r.json'), 1, 1);
+  const found = await findings({ ...IN_FILE, expect: ['*.json'] }, { 'r.json': '{"ok": true}' }, age);
+  expect([successes(found), found.failure]).toEqual([[true], undefined]);
 });
 
 test('a huge file is refused unread', async () => {
@@ -160,12 +164,13 @@ test('expect reads a glob as outputs does', async () => {
 
 test('a glob finds reports in folders that a tool names by the time, each once and none from before', async () => {
   const files = { 'o/10/r.json': '{"ok": 0, "n": 2}', 'o/9/r.json': '{"ok": [1, 1]}', 'o/1/r.json': '{"ok": 0}' };
+  const launch = new Date(Date.now() + 60_000);
   const prepare = (dir) => {
-    utimesSync(join(dir, 'o/1/r.json'), 1, 1);
+    for (const file of ['o/9/r.json', 'o/10/r.json']) utimesSync(join(dir, file), launch, launch);
     symlinkSync(join(dir, 'o/10'), join(dir, 'o/latest'), 'junction');
   };
   const trials = { file: 'o/*/r.json', success: 'ok' };
-  const read = (file) => findings({ trials, metrics: { file, pick: { n: 'n' } } }, files, prepare);
+  const read = (file) => findings({ trials, metrics: { file, pick: { n: 'n' } } }, files, prepare, launch.getTime());
   const found = await read('o/1*/r.json');
   expect([successes(found), found.metrics, found.failure]).toEqual([[true, true, false], { n: 2 }, undefined]);
   expect((await read('o/*/r.json')).failure?.message).toMatch(/both o.9.r.json and o.10.r.json/);
