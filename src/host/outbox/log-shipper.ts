@@ -1,5 +1,7 @@
+import type { Stats } from 'node:fs';
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { appendLog, sealLogs } from '../../client/logs.js';
 import type { Transport } from '../../client/transport.js';
 import { messageOf } from '../../domain/errors.js';
@@ -11,6 +13,7 @@ import { Mask } from './mask.js';
 import { noteFile, type Parcel } from './parcel.js';
 
 const PIECE_BYTES = 1024 ** 2;
+const HEAD_BYTES = 256;
 const LOG_FILE = /^(?:(?!(?:events|trials)\.log$)(\w[\w.-]{0,127})\.log|(events|trials)\.jsonl)$/;
 
 interface Stream {
@@ -28,6 +31,7 @@ export class LogShipper {
   readonly #sent = new Map<string, number>();
   readonly #unreadable = new Set<string>();
   readonly #mask = new Mask();
+  #events: { head: Buffer; size: number; mtimeMs: number } | undefined;
 
   constructor(
     private readonly parcel: Parcel,
@@ -91,6 +95,7 @@ export class LogShipper {
           );
         continue;
       }
+      if (name === 'events') await this.#noticeOverwriting(file, stats);
       const size = name === 'events' ? Math.min(stats.size, limitBytes) : stats.size;
       if (size < stats.size)
         this.warnings.add(
@@ -99,6 +104,18 @@ export class LogShipper {
       streams.push({ name, file, size, isRaw: raw !== undefined });
     }
     return streams;
+  }
+
+  /** Shipping goes by offset, so it cannot follow a scene that writes the file anew for each event. */
+  async #noticeOverwriting(file: string, { size, mtimeMs }: Stats): Promise<void> {
+    const last = this.#events;
+    if (last?.size === size && last.mtimeMs === mtimeMs) return;
+    const head = await buffer(readChunks(file, 0, HEAD_BYTES)).catch(() => undefined);
+    if (!head) return;
+    if (last && !head.subarray(0, last.head.length).equals(last.head.subarray(0, head.length))) {
+      this.warnings.add('$EPISODE_EVENTS was overwritten, so events are lost. Append to it, with >> or mode "a".');
+    }
+    this.#events = { head, size, mtimeMs };
   }
 
   /** False when there is nothing to send yet. */

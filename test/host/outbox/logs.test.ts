@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, readFileSync, truncateSync } from 'node:fs';
+import { appendFileSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startRig } from './rig.js';
@@ -66,4 +66,14 @@ test("caps events at the host's limit, with a warning", async () => {
   appendFileSync(rig.logFile('events.jsonl'), '{"step": 1}\n'.repeat(1000));
   expect(await rig.deliver()).toEqual([expect.stringContaining('first 1 KiB of events')]);
   expect((await rig.log('events')).length).toBe(1024);
+});
+
+test('warns of a scene that overwrites its events', async () => {
+  const rig = await startRig();
+  const shipment = rig.outbox.open(rig.parcel);
+  await shipment.begin();
+  writeFileSync(rig.logFile('events.jsonl'), '{"progress": 0.25}\n');
+  await expect.poll(() => textOf(rig, 'events')).toContain('0.25');
+  writeFileSync(rig.logFile('events.jsonl'), '{"progress": 0.5}\n');
+  expect(await rig.deliver(shipment)).toEqual([expect.stringContaining('was overwritten')]);
 });
