@@ -29,7 +29,13 @@ export type ProcessSpec = z.output<typeof processSchema>;
 
 export const readySchema = z
   .strictObject({
-    http: is.filledText.optional().describe("A path on the model's port that answers 2xx."),
+    http: is.filledText
+      .refine(
+        (path) => !/^(https?:\/\/|localhost:|127\.0\.0\.1)/i.test(path),
+        "Give only the path, such as /health: it is asked on the model's own port",
+      )
+      .optional()
+      .describe("A path on the model's port that answers 2xx."),
     tcp: is.flag.optional().describe("The model's port accepts a connection."),
     log: pattern.optional().describe("A regular expression that matches a line of the model's log."),
     command: is.command.optional().describe('A command that exits 0.'),

@@ -1,4 +1,5 @@
 import type { CommandReply, HostCommand } from '../domain/host-link.js';
+import { runtimeKeyOf } from '../domain/runtime-match.js';
 import { formatBytes } from '../domain/units.js';
 import type { Host } from './host.js';
 import type { ServerLink } from './server-link.js';
@@ -51,8 +52,8 @@ async function reconcile(host: Host, force: boolean): Promise<string[]> {
       .filter(({ state }) => state !== 'quarantined')
       .map(({ index, state, reason }) => `Device ${index} is ${state}${because(reason)}`),
     ...runtimes.map(
-      ({ name, available, reason }) =>
-        `Runtime ${name} is ${available ? 'available' : 'unavailable'}${because(reason)}`,
+      (runtime) =>
+        `Runtime ${runtimeKeyOf(runtime)} is ${runtime.available ? 'available' : 'unavailable'}${because(runtime.reason)}`,
     ),
   ];
 }

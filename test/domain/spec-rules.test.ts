@@ -27,6 +27,7 @@ test.each([
   [{ timeouts: { scene: { each: 1, param: 'constructor' } } }, 'params.constructor must be a number'],
   [{ models: { a: { command, after: 'b' }, b: { command, after: 'a' } } }, 'would wait for itself'],
   [{ scene: { command, failOn: '[[:digit:]]' } }, '[:digit:] is not supported'],
+  [{ models: { m: { command, ready: { http: 'http://localhost:8000/health' } } } }, 'only the path'],
 ])('refuses mistake %#, naming it', (fields, message) => {
   expect(() => check(fields)).toThrow(message);
 });

@@ -120,7 +120,7 @@ test.concurrent('a restricted host runs its healthy runtimes, and a spec may pin
   expect([profile, requestDigest]).toEqual([(await stack.hosts.get('kiosk')).runtimes[0].profile, expect.any(String)]);
 
   writeFileSync(join(dir, 'licence'), 'valid');
-  expect((await stack.cli(['hosts', 'reconcile', 'kiosk'])).stdout).toContain('Runtime licensed is available');
+  expect((await stack.cli(['hosts', 'reconcile', 'kiosk'])).stdout).toContain('Runtime licensed@1 is available');
   expect((await stack.episodes.wait(licensed.id)).state).toBe('succeeded');
 
   // No pause: the lease itself must notice the change.
