@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import type { ControlActivities } from '../contract/activities.js';
 import { admissionQueue, ATTRIBUTE, CONTROL_QUEUE, MAX_QUEUE_NAME_LENGTH, WORKFLOW } from '../contract/names.js';
@@ -11,6 +11,7 @@ import { Problem } from '../domain/problem.js';
 import { NAME_PATTERN } from '../domain/scalars.js';
 import { specSchema, type Spec } from '../domain/spec.js';
 import { durationMs, limitMs } from '../domain/units.js';
+import { digestOf } from '../os/digest.js';
 import type { Store } from '../store/store.js';
 import { ask } from './temporal.js';
 
@@ -136,15 +137,6 @@ export function blobsOf({ inputs, workdir }: Spec) {
 /** 16 hexadecimal digits: random, or fixed by the submitter's idempotency key. */
 export function idFrom(submitter: string, key: string | undefined): string {
   return key === undefined ? randomBytes(8).toString('hex') : digestOf([submitter, key]).slice(0, 16);
-}
-
-/** The same whatever the order of keys. */
-export function digestOf(value: unknown): string {
-  const sorted = (_key: string, item: unknown): unknown =>
-    item && typeof item === 'object' && !Array.isArray(item)
-      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : item;
-  return createHash('sha256').update(JSON.stringify(value, sorted)).digest('hex');
 }
 
 export function localPath(field: string): Problem {

@@ -51,4 +51,3 @@ export const workdirSchema = z.union(
   ],
   { error: 'Expected a folder to upload, or { host: NAME }' },
 );
-export type WorkdirSpec = z.output<typeof workdirSchema>;

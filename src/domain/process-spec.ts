@@ -66,7 +66,6 @@ export const hookList = <Hook extends z.ZodType>(hook: Hook) =>
   );
 
 export const hookSchema = z.strictObject(hookFields);
-export type HookSpec = z.output<typeof hookSchema>;
 
 const trialsSchema = z
   .strictObject({

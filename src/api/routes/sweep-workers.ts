@@ -3,7 +3,7 @@ import { HOSTS } from '../../domain/roles.js';
 import { exchangeSchema } from '../../domain/sweep-exchange.js';
 import { pointSchema } from '../../domain/sweep-spec.js';
 import type { Http } from '../http.js';
-import { digestOf } from '../intake.js';
+import { digestOf } from '../../os/digest.js';
 import { hangUpOf, type ApiServices } from '../services.js';
 import { exchange, workerOf } from '../sweeps/exchange.js';
 import { sweepParams as params } from './sweep-answers.js';

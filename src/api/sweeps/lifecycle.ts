@@ -10,7 +10,8 @@ import type { Params, SweepSpec } from '../../domain/sweep-spec.js';
 import { FRESH_RUN } from '../../domain/sweep-status.js';
 import type { Store } from '../../store/store.js';
 import type { StoredSweep } from '../../store/sweeps.js';
-import { digestOf, idFrom, invalid, localPath, type Intake } from '../intake.js';
+import { digestOf } from '../../os/digest.js';
+import { idFrom, invalid, localPath, type Intake } from '../intake.js';
 import { ask } from '../temporal.js';
 import type { Steering } from './steering.js';
 

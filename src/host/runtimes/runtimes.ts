@@ -7,7 +7,7 @@ import type { Spec } from '../../domain/spec.js';
 import { EpisodeError } from '../../domain/states.js';
 import { VERSION } from '../../os/package.js';
 import type { Launch } from '../guardian/cell.js';
-import { digestOf } from './digests.js';
+import { digestOf } from '../../os/digest.js';
 import { buildLaunch, type LaunchRequest } from './launch.js';
 import { Runtime, type RuntimeOptions } from './runtime.js';
 
