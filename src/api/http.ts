@@ -57,7 +57,7 @@ export async function createHttp({ log, authenticate, tls }: HttpOptions): Promi
       throw new Problem(401, 'unauthenticated', 'The request needs a valid token in "Authorization: Bearer …".');
     }
     if (!roles.includes(caller.role)) {
-      throw new Problem(403, 'forbidden', `This needs a ${roles.join(' or ')} token; yours is a ${caller.role}'s.`);
+      throw new Problem(403, 'forbidden', `This needs the role ${roles.join(' or ')}; your token has ${caller.role}.`);
     }
     request.caller = caller;
     const cut = (): void => void reply.raw.destroy();

@@ -100,7 +100,7 @@ describe('reuse: models', () => {
       stray.unref(); fs.writeFileSync('stray', String(stray.pid));
       fs.writeFileSync(s.episode.dir + '/mess', ''); fs.writeFileSync('video.txt', 'video ' + n);
       fetch(s.modelUrl('policy')).then((r) => r.text()).then((model) => s.succeed({ success: clean && !strayLives, model }))`;
-    const rest = { models: { policy: { command: node(model) } }, outputs: ['video.txt'] };
+    const rest = { models: { policy: { command: node(model) } }, outputs: ['video.txt', 'str*', '!stray'] };
     const { id } = await run(warm(code, { reuse: 'models', matrix: seeds(3) }, rest));
 
     const rows = await trials(id);

@@ -11,6 +11,7 @@ export class OutputLog {
   private readonly redactor: Redactor;
   private fd?: number;
   private headLeftBytes: number;
+  private tailLeftBytes: number;
   private tail?: Ring;
   private failed = false;
 
@@ -20,6 +21,7 @@ export class OutputLog {
   ) {
     this.redactor = new Redactor(request.redact ?? []);
     this.headLeftBytes = request.logLimit.headBytes;
+    this.tailLeftBytes = request.logLimit.tailBytes;
   }
 
   write(chunk: Buffer): void {
@@ -29,7 +31,10 @@ export class OutputLog {
   /** Writes all that is held back, and closes the file. A later write opens it again. */
   flush(): void {
     this.keep(this.redactor.flush());
-    if (this.tail) this.append(this.tail.take());
+    // Descendants may write on after the process's own exit, and must not get a second tail.
+    const tail = this.tail?.take().subarray(0, this.tailLeftBytes) ?? Buffer.alloc(0);
+    this.tailLeftBytes -= tail.length;
+    this.append(tail);
     const { fd } = this;
     this.fd = undefined;
     if (fd !== undefined) this.attempt(() => closeSync(fd));

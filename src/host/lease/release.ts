@@ -55,7 +55,9 @@ export function receiptOf(proofs: Proof[], devices: DeviceRelease[]): Receipt {
     ...proofs
       .filter((proof) => !proof.verified)
       .flatMap((proof) => (proof.problems.length > 0 ? proof.problems : ['Processes may be left.'])),
-    ...devices.filter((device) => !device.clean).map((device) => `Device ${device.index}: ${device.problem}`),
+    ...devices
+      .filter((device) => !device.clean)
+      .map((device) => `Device ${device.index}: ${device.problem?.replace(/\.?$/, '.')}`),
   ];
   return {
     verified: problems.length === 0,

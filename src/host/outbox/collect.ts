@@ -3,7 +3,7 @@ import { join, sep } from 'node:path';
 import { messageOf } from '../../domain/errors.js';
 import { MAX_OUTPUTS } from '../../domain/listing.js';
 import { hashFile, mapFiles, readNote, writeNote } from './files.js';
-import { Finder, isLasting, type Match } from './globs.js';
+import { Finder, isExclusion, isLasting, type Match } from './globs.js';
 import { noteFile, type Parcel } from './parcel.js';
 
 const MAX_WARNINGS = 20;
@@ -111,10 +111,6 @@ async function choose(
     );
   }
   return { files: files.slice(0, MAX_OUTPUTS), warnings: [...warnings, ...finder.warnings] };
-}
-
-function isExclusion(glob: string): boolean {
-  return glob.startsWith('!');
 }
 
 function keyOf({ isPrivate, path }: Match): string {

@@ -159,6 +159,11 @@ export class Finder {
   }
 }
 
+/** `!GLOB` takes what GLOB matches out of its list. */
+export function isExclusion(glob: string): boolean {
+  return glob.startsWith('!');
+}
+
 /** Whether a file will be as unreadable next time. Other failures, such as too many open files, are tried again. */
 export function isLasting(error: unknown): boolean {
   return ['ENOENT', 'ENOTDIR', 'EISDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG'].includes(codeOf(error) ?? '');

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import type { Spec } from '../../domain/spec.js';
 import type { Stage } from '../episode/stage.js';
 import { outputGlobs } from '../episode/variables.js';
-import { Finder, type Match } from '../outbox/globs.js';
+import { Finder, isExclusion, type Match } from '../outbox/globs.js';
 
 const FOLDERS = { outputs: 'points', keep: 'kept' } as const;
 
@@ -49,8 +49,13 @@ export class PointOutputs {
     const finder = new Finder({ ...folders, episodeId: facts.id, attempt: 1, outputs: [], keep: [] });
     const found = new Map<string, Match & { kind: keyof typeof FOLDERS }>();
     for (const kind of ['outputs', 'keep'] as const) {
-      for (const glob of outputGlobs(facts.id, spec, spec[kind]))
-        for (const match of await finder.find(glob)) found.set(match.file, { ...match, kind });
+      const globs = outputGlobs(facts.id, spec, spec[kind]);
+      const excluded = new Set<string>();
+      for (const glob of globs.filter(isExclusion))
+        for (const { file } of await finder.find(glob.slice(1))) excluded.add(file);
+      for (const glob of globs.filter((typed) => !isExclusion(typed)))
+        for (const match of await finder.find(glob))
+          if (!excluded.has(match.file)) found.set(match.file, { ...match, kind });
     }
     for (const warning of finder.warnings) this.worker.warn(warning);
     return [...found.values()];

@@ -43,3 +43,13 @@ test('a log keeps what was there, then the head, a marker and the tail', () => {
     }),
   );
 });
+
+test('what descendants write after a first flush stays within the limit', () => {
+  const logFile = join(scratch(), 'scene.log');
+  const log = new OutputLog({ logFile, logLimit: { headBytes: 2, tailBytes: 4 } }, expect.unreachable);
+  for (const chunk of ['abcde', 'fghijk', 'lmn']) {
+    log.write(Buffer.from(chunk));
+    log.flush();
+  }
+  expect(readFileSync(logFile, 'utf8').split(/\n\[showrunner: .*\n/)).toEqual(['ab', 'cdeh']);
+});
