@@ -8,6 +8,7 @@ import { Fleet } from './fleet.js';
 import { Intake } from './intake.js';
 import { Reaper } from './reaper.js';
 import { Records } from './records.js';
+import { StopHints } from './stop-hints.js';
 import { Lifecycle } from './sweeps/lifecycle.js';
 import { Pool } from './sweeps/pool.js';
 import { Steering } from './sweeps/steering.js';
@@ -45,6 +46,7 @@ export function createServices(settings: ApiSettings) {
     intake,
     sweeps: { pool, steering, lifecycle, watch: () => watchSweeps(settings, steering, lifecycle) },
     records: new Records(store, fleet, { ...temporal, ui: isProxied ? `${publicUrl}/temporal` : temporal.ui }),
+    stopHints: new StopHints(),
     reaper: new Reaper(client, store.episodes, log),
   };
 }

@@ -34,6 +34,12 @@ export interface Outlook {
   upcoming: { id: string; spec: Spec }[];
 }
 
+/** The lease with this token belongs to an episode whose stop Temporal has accepted. */
+export interface StopHint {
+  token: string;
+  message: string;
+}
+
 export const lateReportSchema = z.object({
   token: z.string(),
   reason: z.enum(REASONS),

@@ -16,6 +16,8 @@ export interface Outcome extends Verdict {
   release: Receipt;
   /** False when no step ever reached the host, so that the episode may simply queue again. */
   began: boolean;
+  /** Also here, since the reply of a download that had no wait may come after the end. */
+  inputs?: EpisodeStatus['inputs'];
   /** The workspace now holds this episode's changes, which a later stop cannot undo. */
   committed: boolean;
   hasUploads: boolean;

@@ -27,4 +27,6 @@ export interface Grant {
   profile: string;
   /** Which steps have something to do. The host knows, since its config can add models and setup. */
   steps: { download: boolean; startModels: boolean };
+  /** The inputs seem to be in the host's cache, so the step after the download need not wait for its reply. */
+  cached?: boolean;
 }

@@ -1,6 +1,6 @@
 import { isTransient, route, type Transport } from '../client/transport.js';
 import { messageOf } from '../domain/errors.js';
-import type { HostClaim, LateReport, Outlook, OutlookRequest, Welcome } from '../domain/host-link.js';
+import type { HostClaim, LateReport, Outlook, OutlookRequest, StopHint, Welcome } from '../domain/host-link.js';
 import { pause, withSignal } from '../os/abort.js';
 import type { Logger } from '../os/log.js';
 
@@ -26,6 +26,10 @@ export class ServerLink {
 
   outlook(hostId: string, known: OutlookRequest): Promise<Outlook> {
     return this.#persistently(route`/v1/hosts/${hostId}/outlook`, known);
+  }
+
+  stopHints(hostId: string): Promise<StopHint[]> {
+    return this.#persistently(route`/v1/hosts/${hostId}/stops`, {});
   }
 
   reportLate(episodeId: string, report: LateReport): Promise<void> {

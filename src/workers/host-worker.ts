@@ -22,6 +22,7 @@ import { fileNameOf, takeIdentity } from '../host/identity.js';
 import { occupyFolder } from '../host/lease/leftovers.js';
 import { Lookout } from '../host/outlook.js';
 import { ServerLink } from '../host/server-link.js';
+import { obeyStopHints } from '../host/stop-hints.js';
 import { pause, untilAborted, withSignal } from '../os/abort.js';
 import type { Logger } from '../os/log.js';
 import { discoverDevices, openServices } from './host-services.js';
@@ -152,6 +153,7 @@ async function start(
   // "Ready" means that `hosts` lists it.
   await Promise.race([presence.arrived, working, pause(PRESENCE_TIMEOUT_MS, closed)]);
   closed.throwIfAborted();
+  void obeyStopHints(host, link, closed);
   const looking = serveQueues(client, host, link, closed);
   const failed = Promise.race([working, looking, keepClaim(presence, () => link.claim(id, claim), closed)]);
   return { host, failed };

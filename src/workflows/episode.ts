@@ -46,7 +46,7 @@ async function runAttempt(story: Story, { grant, activity }: Lease, stop: Stop):
   await condition(() => steps.over || activity.over || Boolean(stop.request));
   steps.cancel();
 
-  story.enter('releasing');
+  story.enter('releasing', { brief: true });
   const wasReset = errorType(steps.error) === RESET.reason;
   const lost: Verdict = { reason: 'host_lost', message: `Contact with ${grant.host} was lost.` };
   const cause = stop.request ?? (wasReset ? RESET : lost);
@@ -62,18 +62,24 @@ async function runAttempt(story: Story, { grant, activity }: Lease, stop: Stop):
   return { ...ending, warnings: [...outcome.warnings, ...(await upload(grant))] };
 }
 
-async function runSteps(story: Story, { host, token, runId, steps }: Grant): Promise<void> {
+async function runSteps(story: Story, { host, token, runId, steps, cached }: Grant): Promise<void> {
   const lease = { token, runId };
-  if (steps.download) {
-    story.enter('downloading');
+  const download = async (): Promise<void> => {
+    story.enter('downloading', { brief: cached });
     story.status.inputs = await onHost(host, 'Fetch and verify the inputs').download(lease);
-  }
-  if (steps.startModels) {
-    story.enter('starting');
-    await onHost(host, 'Run the setup and start the models').startModels(lease);
-  }
-  story.enter('running');
-  await onHost(host, 'Run the scene').launchScene(lease);
+  };
+  const play = async (): Promise<void> => {
+    if (steps.startModels) {
+      story.enter('starting');
+      await onHost(host, 'Run the setup and start the models').startModels(lease);
+    }
+    story.enter('running');
+    await onHost(host, 'Run the scene').launchScene(lease);
+  };
+  // The host keeps the order of steps that are sent together.
+  if (cached) return void (await Promise.all([download(), play()]));
+  if (steps.download) await download();
+  await play();
 }
 
 /** The store refuses an end that leaves a lease unaccounted for, as one from before a reset may be. */

@@ -13,6 +13,7 @@ const { live } = proxySinks<Sinks & { live: LiveView }>();
 /** How an attempt ended. `release` is absent when no device was granted. */
 export interface Ending extends Verdict {
   release?: Receipt;
+  inputs?: EpisodeStatus['inputs'];
   warnings?: string[];
 }
 
@@ -47,12 +48,12 @@ export class Story {
     this.tokens.push(grant.token);
   }
 
-  enter(state: State): void {
+  /** A brief state skips the search index, whose write would compete with a stop, or with an episode's start. */
+  enter(state: State, { brief = false } = {}): void {
     this.status.state = state;
     this.status.timeline.push({ state, at: new Date().toISOString() });
     live.changed(++this.#revision, structuredCopy(this.status), this.#grant);
-    // Each update of the search index is a write that would compete with a stop, or with the next episode's start.
-    if (state !== 'releasing') this.index();
+    if (!brief) this.index();
   }
 
   /** Back to the queue: for a new attempt after `failed`, or for the same one if nothing had begun. */
@@ -87,7 +88,8 @@ export function endedStatus(status: EpisodeStatus, ending: Ending): EpisodeStatu
   const state = endStateOf(reason);
   const endedAt = new Date().toISOString();
   const timeline = [...status.timeline, { state, at: endedAt }];
-  return { ...status, state, reason, message, result, trials, culprit, release, warnings, endedAt, timeline };
+  const inputs = ending.inputs ?? status.inputs;
+  return { ...status, inputs, state, reason, message, result, trials, culprit, release, warnings, endedAt, timeline };
 }
 
 function endStateOf(reason: Reason): EndState {

@@ -18,7 +18,7 @@ export const idempotencyHeaders = z.looseObject({
   'idempotency-key': z.string().min(1).max(256).optional().describe('The same request again gives the same answer.'),
 });
 
-export function episodeRoutes(http: Http, { client, store, intake, records, reaper }: ApiServices): void {
+export function episodeRoutes(http: Http, { client, store, intake, records, reaper, stopHints }: ApiServices): void {
   http.post(
     '/v1/episodes',
     {
@@ -109,6 +109,8 @@ export function episodeRoutes(http: Http, { client, store, intake, records, reap
       if (isEnded(state)) return records.get(id);
       try {
         await ask(client, () => client.workflow.getHandle(id).signal(SIGNAL.stop, { by: caller.name }));
+        const { grant } = store.episodes.get(id) ?? {};
+        if (grant) stopHints.tell(grant.host, { token: grant.token, message: `Stopped by ${caller.name}.` });
       } catch (error) {
         if (!(error instanceof WorkflowNotFoundError)) throw error;
         await reaper.check(id);

@@ -14,7 +14,7 @@ const episode = z.object({ id: z.string() });
 
 /** The routes that only workers call. */
 export function hostLinkRoutes(http: Http, services: ApiServices): void {
-  const { client, store, fleet, reaper, welcome, log, closed } = services;
+  const { client, store, fleet, reaper, stopHints, welcome, log, closed } = services;
   const outlooks = new Outlooks(store, fleet);
   reclaimSwallowed(client, store.episodes, log, closed).catch((error: unknown) =>
     log.error({ err: error }, 'leases are no longer watched'),
@@ -46,6 +46,12 @@ export function hostLinkRoutes(http: Http, services: ApiServices): void {
     '/v1/hosts/:id/outlook',
     { config, schema: { tags, summary: 'Wait for news of what is queued', params: host, body: outlookRequestSchema } },
     ({ params, body }, reply) => outlooks.next(params.id, body, hangUpOf(reply)),
+  );
+
+  http.post(
+    '/v1/hosts/:id/stops',
+    { config, schema: { tags, summary: "Wait for a stop of one of the host's episodes", params: host } },
+    ({ params }, reply) => stopHints.next(params.id, hangUpOf(reply)),
   );
 
   http.post(

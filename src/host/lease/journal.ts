@@ -29,6 +29,7 @@ export interface Entry {
   parcel: Parcel;
   /** Written when a teardown that may take a while begins, or a workspace is about to be committed. */
   verdict?: Verdict;
+  inputs?: Outcome['inputs'];
   outcome?: Outcome;
   /** Its quarantine is over, perhaps by an operator's word rather than by proof. */
   lifted?: boolean;

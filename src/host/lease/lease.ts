@@ -55,6 +55,7 @@ export class Lease {
   readonly #disconnectMs: number;
   readonly #sideCells: SideCells;
   #cancelIdle?: () => void;
+  #stepsUnderWay = 0;
   #stopped = false;
 
   /** Throws, holding nothing, when the devices turn out not to be free after all. */
@@ -140,6 +141,7 @@ export class Lease {
       token: this.entry.token,
       hardware,
       steps,
+      cached: steps.download && this.services.inputs.seemsCached(spec),
       profile: this.services.runtimes.profileOf(refusal ? [] : runtimesOf(spec)),
     };
   }
@@ -151,7 +153,7 @@ export class Lease {
   }
 
   download(): Promise<Record<string, SeenInput>> {
-    return this.#step('download', () => this.run.download());
+    return this.#step('download', async () => (this.entry.inputs = await this.run.download()));
   }
 
   startModels(): Promise<void> {
@@ -184,15 +186,18 @@ export class Lease {
     const known = this.#steps.get(name) as Promise<T> | undefined;
     if (known) return known;
     if (this.run.signal.aborted) return Promise.reject(this.#failure());
+    // With cached inputs, a later step is sent together with the download, and may overtake it.
+    const before = name !== 'download' && this.setting.steps.download ? this.download() : this.#prepared;
     this.#cancelIdle?.();
-    const step = this.#prepared
+    const step = before
       .then(() => this.run.signal.throwIfAborted())
       .then(work)
       .catch((error: unknown) => {
         this.run.interrupt(error);
         throw this.#failure();
       })
-      .finally(() => this.#awaitNextStep());
+      .finally(() => --this.#stepsUnderWay === 0 && this.#awaitNextStep());
+    this.#stepsUnderWay++;
     this.#steps.set(name, step);
     return step;
   }

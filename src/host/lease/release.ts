@@ -42,7 +42,7 @@ export async function closeLease(services: Services, closing: Closing): Promise<
     await workspaces.settle(workspace, entry.folders.dir, committed).catch(warn('The workspace could not be settled'));
 
   const hasUploads = !(await shipment.isEmpty().catch(() => false));
-  entry.outcome = { ...verdict, warnings, release, began, committed, hasUploads };
+  entry.outcome = { ...verdict, inputs: entry.inputs, warnings, release, began, committed, hasUploads };
   // On a full disk the outcome must still be reported.
   await journal
     .write(entry)

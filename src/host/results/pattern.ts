@@ -13,7 +13,6 @@ interface Search {
 
 export type Groups = Record<string, string | undefined>;
 
-const POLL_MS = 20;
 const LINE_END = /[\r\n]+/;
 /** A longer line is matched in pieces, since many ordinary patterns are quadratic in its length. */
 const MAX_LINE_LENGTH = 16 * 1024;
@@ -30,7 +29,7 @@ const FIND_GROUPS = `({ expression, lines }) => {
 export function watchLog({ file, pattern, signal }: Search & { signal: AbortSignal }): Promise<string> {
   return withSandbox(pattern, async (sandbox) => {
     let reader = new LineReader(LINE_END);
-    for (;;) {
+    for (const began = performance.now(); ;) {
       signal.throwIfAborted();
       const found = await withFile(file, async (handle, { size }) => {
         if (size < reader.offset) reader = new LineReader(LINE_END);
@@ -42,7 +41,8 @@ export function watchLog({ file, pattern, signal }: Search & { signal: AbortSign
         return undefined;
       });
       if (found !== undefined) return found;
-      await sleep(POLL_MS);
+      // A line that comes soon is seen at once, and a long watch costs little.
+      await sleep(Math.min(50, Math.max(4, (performance.now() - began) / 100)));
     }
   });
 }
