@@ -1,4 +1,4 @@
-// Compiles src/ to dist/, and bundles the page and the workflows; the latter saves every server start about two seconds.
+// Compiles src/ to dist/, and bundles the page, the client verbs and the workflows. The last saves every server start about two seconds.
 import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,9 +10,9 @@ const sources = readdirSync('src', { recursive: true, encoding: 'utf8' })
   .filter((file) => file.endsWith('.ts') && !file.startsWith('web'))
   .map((file) => join('src', file));
 await build({ entryPoints: sources, outdir: 'dist', outbase: 'src', format: 'esm', target: 'node20' });
-if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
-await bundlePage();
-if (existsSync('dist/workflows/index.js')) await bundleWorkflows();
+chmodSync('dist/cli/main.js', 0o755);
+await Promise.all([bundlePage(), bundleCli()]);
+await bundleWorkflows();
 
 async function bundlePage() {
   // Chunks are named by their content, so old ones would pile up.
@@ -23,6 +23,24 @@ async function bundlePage() {
     build({ ...common, entryPoints, format: 'esm', splitting: true, loader: { '.html': 'copy', '.svg': 'copy' } }),
     build({ ...common, entryPoints: ['src/web/temporal-key.ts'] }),
   ]);
+}
+
+/** Two folders below the root, as every module that looks for the root expects. */
+async function bundleCli() {
+  rmSync('dist/bundle', { recursive: true, force: true });
+  const inlined = ['commander', 'fastest-levenshtein', 'picocolors', 'yaml', 'zod'];
+  const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  await build({
+    entryPoints: ['src/cli/program.ts'],
+    outdir: 'dist/bundle',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    external: ['../../workers/*', ...Object.keys(dependencies).filter((name) => !inlined.includes(name))],
+    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  });
 }
 
 async function bundleWorkflows() {

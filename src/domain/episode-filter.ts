@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { STATES } from './states.js';
 
 export const episodeFilterSchema = z.object({

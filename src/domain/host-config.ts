@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hookFields, hookList, MAX_DEVICES, modelSchema, resultRule } from './process-spec.js';
 import * as is from './scalars.js';
 

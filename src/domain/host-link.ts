@@ -1,5 +1,5 @@
 // What a worker and the server exchange over HTTP, beside their traffic through Temporal.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Demand } from './needs.js';
 import { receiptSchema, resultSchema } from './record.js';
 import type { Spec } from './spec.js';

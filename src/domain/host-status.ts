@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { grantedDeviceSchema } from './record.js';
 
 export const deviceStatusSchema = grantedDeviceSchema.extend({

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as is from './scalars.js';
 
 const SOURCES = ['url', 'path', 'blob', 'host', 'episode'] as const;

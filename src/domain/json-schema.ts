@@ -1,5 +1,5 @@
 // JSON Schemas for editors. They accept all that a document may validly hold; the rules between keys are not in them.
-import { z } from 'zod';
+import * as z from 'zod';
 import { isMap } from './document/issues.js';
 import { hostConfigSchema } from './host-config.js';
 import { SHORTHAND } from './scalars.js';

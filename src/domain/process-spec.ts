@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from './errors.js';
 import { compilePattern } from './pattern.js';
 import * as is from './scalars.js';

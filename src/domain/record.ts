@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Spec } from './spec.js';
 import { REASONS, STATES } from './states.js';
 

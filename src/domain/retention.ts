@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const removalSchema = z.object({ id: z.string(), episodes: z.int().describe("One, or all of a sweep's.") });
 export type Removal = z.output<typeof removalSchema>;

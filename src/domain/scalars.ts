@@ -1,7 +1,7 @@
 // The leaves of every schema that people write. The document loader hands over a number only when that loses nothing
 // (`7`, but not `007` or `3.10`), so `text` is exactly what was typed and the other leaves accept either form.
 // Parsing a parsed value changes nothing, so a record's spec can be submitted again.
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseBytes, parseDurationMs } from './units.js';
 
 const MAX_DURATION_MS = 365 * 86_400_000;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isServerUrl } from './join-token.js';
 import * as is from './scalars.js';
 

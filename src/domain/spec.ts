@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { inputSchema, workdirSchema } from './input-spec.js';
 import { hookList, hookSchema, MAX_DEVICES, modelSchema, sceneSchema } from './process-spec.js';
 import * as is from './scalars.js';

@@ -1,5 +1,5 @@
 // What a warm worker's host and the server tell each other.
-import { z } from 'zod';
+import * as z from 'zod';
 import { pointReportSchema, type PointResult } from './sweep-result.js';
 import type { Params } from './sweep-spec.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { episodeFilterSchema } from './episode-filter.js';
 import { REASONS } from './states.js';
 import { intervalSchema } from './statistics/summary.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Verdict } from './outcome.js';
 import { metricsSchema, resultSchema, type Trial } from './record.js';
 import { logRangeSchema, type TrialRow } from './report/trial-row.js';

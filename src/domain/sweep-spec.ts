@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as is from './scalars.js';
 import { paramValue, specFields, type Spec } from './spec.js';
 import { checkSweep } from './sweep-rules.js';

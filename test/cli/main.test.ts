@@ -7,7 +7,8 @@ import { cleanEnv, CLI } from '../support/stack.js';
 
 const HOOKS = `import { appendFileSync } from 'node:fs';
 export function load(url, context, next) { appendFileSync('loaded', url + '\\n'); return next(url, context); }`;
-const SERVER_SIDE = /\/dist\/(workers|host|store|api|activities|workflows)\/|\/(@temporalio|@aws-sdk|fastify|pino)\//;
+const SERVER_SIDE =
+  /\/(dist|src)\/(workers|host|store|api|activities|workflows)\/|\/(@temporalio|@aws-sdk|fastify|pino)\//;
 
 /** Port 1 of loopback has no server, so a verb that gets as far as asking exits with 4. */
 async function showrunner(words) {
@@ -26,7 +27,11 @@ async function showrunner(words) {
     ['--import', './watch.mjs', CLI, ...words],
     options,
   );
-  return { exitCode, stdout, stderr, loaded: readFileSync(join(cwd, 'loaded'), 'utf8').split('\n') };
+  // A bundle names each of its modules in a comment.
+  const modulesOf = (url) => readFileSync(new URL(url), 'utf8').match(/(?<=^\/)\/ (src|node_modules)\/.*/gm) ?? [];
+  const urls = readFileSync(join(cwd, 'loaded'), 'utf8').split('\n');
+  const bundled = urls.filter((url) => url.includes('/dist/bundle/')).flatMap(modulesOf);
+  return { exitCode, stdout, stderr, loaded: [...urls, ...bundled.map((name) => name.replace(' ', ''))] };
 }
 
 test.for([
@@ -37,7 +42,7 @@ test.for([
   const { exitCode, stdout, stderr, loaded } = await showrunner(given.words.split(' '));
   expect([exitCode, stdout]).toEqual([given.status, '']);
   expect(stderr).toMatch(given.says);
-  expect(loaded.filter((url) => url.endsWith('/dist/cli/main.js'))).toHaveLength(1);
+  expect(loaded).toContain('/src/cli/program.ts');
   expect(loaded.filter((url) => SERVER_SIDE.test(url) || given.unwanted.test(url))).toEqual([]);
 });
 

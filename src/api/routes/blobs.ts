@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { DIGEST_PATTERN } from '../../domain/listing.js';
 import { Problem } from '../../domain/problem.js';
 import type { Role } from '../../domain/roles.js';

@@ -1,5 +1,5 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { z } from 'zod';
+import * as z from 'zod';
 import { SIGNAL } from '../../contract/names.js';
 import { episodeFilterSchema } from '../../domain/episode-filter.js';
 import { recordSchema } from '../../domain/record.js';

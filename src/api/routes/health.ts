@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { SCHEMA_FILES } from '../../domain/schema-files.js';
 import { VERSION } from '../../os/package.js';
 import type { Http } from '../http.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { claimSchema, lateReportSchema, outlookRequestSchema } from '../../domain/host-link.js';
 import { HOSTS } from '../../domain/roles.js';
 import { hostId } from '../../domain/scalars.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hostSchema } from '../../domain/host-status.js';
 import { ADMINS, USERS, VIEWERS } from '../../domain/roles.js';
 import type { Http } from '../http.js';

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Problem } from '../../domain/problem.js';
 import { HOSTS, VIEWERS } from '../../domain/roles.js';
 import { isEnded } from '../../domain/states.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { VIEWERS } from '../../domain/roles.js';
 import type { Http } from '../http.js';
 import { Metrics } from '../metrics.js';

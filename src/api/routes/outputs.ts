@@ -1,5 +1,5 @@
 import { extname } from 'node:path/posix';
-import { z } from 'zod';
+import * as z from 'zod';
 import { DIGEST_PATTERN, MAX_OUTPUTS, staysInside } from '../../domain/listing.js';
 import { Problem } from '../../domain/problem.js';
 import { outputSchema } from '../../domain/record.js';

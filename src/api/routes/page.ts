@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Problem } from '../../domain/problem.js';
 import { unlessMissing } from '../../os/files.js';
 import { PACKAGE_ROOT } from '../../os/package.js';

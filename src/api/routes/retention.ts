@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { gcReportSchema, gcRequestSchema, removalSchema, workspaceSchema } from '../../domain/retention.js';
 import { USERS, VIEWERS } from '../../domain/roles.js';
 import type { Http } from '../http.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Problem } from '../../domain/problem.js';
 import { ROLES, VIEWERS } from '../../domain/roles.js';
 import type { SignedIn, SignInCode } from '../../domain/session.js';

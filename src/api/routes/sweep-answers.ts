@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
-import { z } from 'zod';
+import * as z from 'zod';
 import { comparisonSchema } from '../../domain/report/comparison.js';
 import { reportSchema } from '../../domain/report/report.js';
 import { trialRowSchema, type TrialRow } from '../../domain/report/trial-row.js';

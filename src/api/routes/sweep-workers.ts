@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { HOSTS } from '../../domain/roles.js';
 import { exchangeSchema } from '../../domain/sweep-exchange.js';
 import { pointSchema } from '../../domain/sweep-spec.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { USERS, VIEWERS } from '../../domain/roles.js';
 import { sweepFilterSchema, sweepRecordSchema } from '../../domain/sweep-record.js';
 import { pointSchema, sweepSpecSchema } from '../../domain/sweep-spec.js';

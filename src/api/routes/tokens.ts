@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { encodeJoin } from '../../domain/join-token.js';
 import { ADMINS, ROLES } from '../../domain/roles.js';
 import type { CreatedToken } from '../../domain/token.js';

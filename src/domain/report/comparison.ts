@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Interval, mcNemarPValue, pairedDifferenceInterval, wilsonInterval } from '../statistics/proportions.js';
 import { intervalSchema } from '../statistics/summary.js';
 import { counted, naturalOrder, range, signedPoints } from './format.js';

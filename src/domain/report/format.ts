@@ -1,13 +1,18 @@
 import type { Interval } from '../statistics/proportions.js';
 
-const collator = new Intl.Collator('en', { numeric: true });
+/** Made when first needed, since that takes 10 ms of every command's start. */
+let collator: Intl.Collator | undefined;
 
 /** Numbers by value, then text with `run2` before `run10`, then absent values. */
 export function naturalOrder(a: string | null, b: string | null): number {
   if (a === b) return 0;
   if (a === null || b === null) return a === null ? 1 : -1;
   const [x, y] = [a.trim() ? Number(a) : NaN, b.trim() ? Number(b) : NaN];
-  return Number(Number.isNaN(x)) - Number(Number.isNaN(y)) || x - y || collator.compare(a, b);
+  return (
+    Number(Number.isNaN(x)) - Number(Number.isNaN(y)) ||
+    x - y ||
+    (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b)
+  );
 }
 
 /** Never rounds to all or nothing: 9,999 of 10,000 is not 100%. */

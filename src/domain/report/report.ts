@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../errors.js';
 import { wilsonInterval } from '../statistics/proportions.js';
 import { intervalSchema, summarise, summarySchema } from '../statistics/summary.js';

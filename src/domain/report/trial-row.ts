@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Metrics, metricsSchema } from '../record.js';
 
 export const logRangeSchema = z.object({ name: z.string(), start: z.int(), end: z.int() });

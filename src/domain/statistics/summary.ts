@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { t95 } from './distributions.js';
 
 export const intervalSchema = z.tuple([z.number(), z.number()]);

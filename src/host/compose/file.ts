@@ -1,6 +1,6 @@
 // What we need to know of a Compose file. Docker's `config` prints the long syntax; podman-compose keeps the short one.
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const deviceSchema = z.union([z.string(), z.looseObject({ source: z.string() })]);
 const portSchema = z.union([z.string(), z.number(), z.object({ published: z.coerce.string().optional() })]);

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { decodeText } from '../../domain/document/decode.js';
 import { messageOf, UsageError } from '../../domain/errors.js';
 import * as is from '../../domain/scalars.js';

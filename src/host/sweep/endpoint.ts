@@ -2,7 +2,7 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../../domain/errors.js';
 import { Problem } from '../../domain/problem.js';
 import { parseLenientJson } from '../../domain/result.js';

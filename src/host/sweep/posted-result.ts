@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { metricsSchema } from '../../domain/record.js';
 import { MAX_RESULT_BYTES, parseSuccess } from '../../domain/result.js';
 import type { PointReport } from '../../domain/sweep-result.js';
