@@ -1,5 +1,4 @@
 // A large download through a real worker, beside `curl | tee | sha256sum`, and cache hits.
-// After a build: node bench/inputs.js [MEGABYTES [ROUNDS]]
 import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -135,5 +134,3 @@ async function hits(dir, world) {
 function median(values) {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
 }
-
-if (process.argv[1] === import.meta.filename) console.table(await run(...process.argv.slice(2).map(Number)));

@@ -5,7 +5,8 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { SweepsClient } from '../dist/client/sweeps.js';
 import { onPeers, showrunner } from './runners.js';
-import { handoffs, newFile, nowMs, quantile, stamp, stampsIn, startsAndStops } from './timing.js';
+import { startStack } from './stack.js';
+import { handoffs, newFile, nowMs, quantile, sleeper, stamp, stampsIn, startsAndStops, timeStop } from './timing.js';
 
 /** @typedef {import('./runners.js').Runner} Runner */
 
@@ -44,6 +45,12 @@ export async function run() {
       row("A scene's exit to the next one's start", 'gaps', pueue && 0.5 * quantile(pueue.gaps, 0.5)),
       row('Submission to the scene running', 'starts', pueue && 0.75 * quantile(pueue.starts, 0.5)),
       row('Stop to the process gone', 'stops', 40),
+      {
+        measure: "A worker's SIGKILL to its scene gone, the longest of 5",
+        value: await longestOrphanMs(5),
+        unit: 'ms',
+        target: 1000,
+      },
       { measure: '20 seeds, reuse: none', value: none / 1000, unit: 's', peer, target: pueue && pueue.seedsMs / 1000 },
       {
         measure: '20 seeds, reuse: models',
@@ -61,6 +68,22 @@ export async function run() {
 /** @param {Runner} runner */
 async function latencies(runner) {
   return { gaps: await handoffs(runner, 60), ...(await startsAndStops(runner, 30)) };
+}
+
+/** @param {number} rounds */
+async function longestOrphanMs(rounds) {
+  const stack = await startStack({ devices: Array(rounds).fill(1) });
+  const times = [];
+  try {
+    for (const [index, worker] of stack.workerPids.entries()) {
+      const job = sleeper();
+      await stack.episodes.submit({ host: `host-${index}`, scene: { command: job.command } });
+      times.push(await timeStop({ stop: async () => process.kill(worker, 'SIGKILL') }, '', (await job.running()).pid));
+    }
+  } finally {
+    await stack.close();
+  }
+  return Math.max(...times);
 }
 
 const WORLD = randomBytes(1024 ** 2);

@@ -1,5 +1,4 @@
 // Many small outputs, from a real worker into a real server's folder store.
-// After a build: node bench/outputs.js [FILES]
 import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
@@ -29,5 +28,3 @@ export async function run(files = 10_000) {
     await stack.close();
   }
 }
-
-if (process.argv[1] === import.meta.filename) console.table(await run(...process.argv.slice(2).map(Number)));

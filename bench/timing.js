@@ -92,7 +92,7 @@ export function sleeper() {
   };
 }
 
-/** @param {Runner} runner @param {string} id @param {number} pid */
+/** @param {Pick<Runner, 'stop'>} runner @param {string} id @param {number} pid */
 export async function timeStop(runner, id, pid) {
   const askedAt = nowMs();
   const gone = until(() => !readProcess(pid)?.alive, 1).then(nowMs);

@@ -15,10 +15,10 @@ import { temporalBinary } from './temporal.js';
 
 export const CLI = join(import.meta.dirname, '..', '..', 'dist', 'cli', 'main.js');
 
-/** The test's environment without anything that points at another server. */
+/** The test's environment without what points at another server, or slows the start of every Node process. */
 export function cleanEnv(extra = {}): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(SHOWRUNNER_(URL|TOKEN_FILE|HOME)|TEMPORAL_|NODE_OPTIONS)/.test(name),
+    ([name]) => !/^(SHOWRUNNER_(URL|TOKEN_FILE|HOME)|TEMPORAL_|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)/.test(name),
   );
   return { ...Object.fromEntries(kept), ...extra };
 }
