@@ -15,6 +15,9 @@ if (unknown) {
 const show = (value) =>
   typeof value === 'number' ? String(value >= 100 ? Math.round(value) : Number(value.toPrecision(3))) : (value ?? '');
 
+// So that the stack's processes are ended too.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+
 console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
 for (const name of names) {
   console.log(`\n${name}, from a load average of ${loadavg()[0]?.toFixed(1)}\n`);

@@ -2,7 +2,7 @@ import { ActivityCancelledError, ActivityNotFoundError, WorkflowNotFoundError, t
 import { ApplicationFailure, NamespaceNotFoundError } from '@temporalio/common';
 import { defaultPayloadConverter, fromPayloadsAtIndex, tsToMs } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import type { LeaseRequest, LeaseResult } from '../contract/activities.js';
+import { PRESENCE_TIMEOUT_MS, type LeaseRequest, type LeaseResult } from '../contract/activities.js';
 import { SIGNAL } from '../contract/names.js';
 import { messageOf } from '../domain/errors.js';
 import type { Grant } from '../domain/plan.js';
@@ -20,6 +20,8 @@ type LeaseTask = temporal.api.workflowservice.v1.IPollActivityTaskQueueResponse;
 const CALL_LIMIT_MS = 5000;
 const RETRY_MS = 250;
 const STALE_TASK_MS = 1000;
+/** The server takes back a lease that waits on a host and has been silent for longer than a host may be. */
+const MAX_HEARTBEAT_INTERVAL_MS = PRESENCE_TIMEOUT_MS / 2;
 
 /** The `lease` activity: wait for devices, tell the workflow, and heartbeat until the lease has ended. */
 export async function serveLease(
@@ -36,7 +38,7 @@ export async function serveLease(
     onQueued();
     return client.activity.fail(taskToken, ApplicationFailure.nonRetryable('An admission queue takes leases only.'));
   }
-  const intervalMs = Math.min(1000, durationMs(request.spec.timeouts.disconnect) / 4);
+  const intervalMs = heartbeatIntervalMs(durationMs(request.spec.timeouts.disconnect));
 
   await withSignal(closed, undefined, async (wanted, giveUp) => {
     let onAcknowledged = (_sentAt: number): void => undefined;
@@ -91,6 +93,14 @@ export function reporter(client: Client, link: ServerLink, closed: AbortSignal):
         throw new Error(`Cannot report ${episodeId}: ${messageOf(error)}`, { cause: error });
     });
   };
+}
+
+/**
+ * Each heartbeat is a write in Temporal, and those of a full fleet are most of its load. But an outage may begin just
+ * before the next, so the interval stays a small part of the time that an episode may ride out.
+ */
+function heartbeatIntervalMs(disconnectMs: number): number {
+  return Math.min(MAX_HEARTBEAT_INTERVAL_MS, disconnectMs / 4, Math.max(1000, disconnectMs / 15));
 }
 
 function readRequest(task: LeaseTask): LeaseRequest | undefined {

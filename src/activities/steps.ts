@@ -33,7 +33,7 @@ export function stepActivities(leases: Leases): StepActivities {
 /** Cancelling the activity abandons the wait, never the work: only the lease's end stops that. */
 export async function heartbeating<T>(work: () => Promise<T>): Promise<T> {
   const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(), STEP_HEARTBEAT_TIMEOUT_MS / 4);
+  const timer = setInterval(() => context.heartbeat(), STEP_HEARTBEAT_TIMEOUT_MS * 0.4);
   try {
     return await untilAborted(work(), context.cancellationSignal);
   } catch (error) {

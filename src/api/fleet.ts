@@ -19,26 +19,30 @@ import { ask } from './temporal.js';
 export const ACTIVITY_STARTED = 2;
 /** The length of a host's history once its one activity has returned. */
 const DEPARTED_EVENTS = 8;
+const AGE_PER_HOST_MS = 60;
 
 /** The hosts, as their workflows in Temporal know them. */
 export class Fleet {
-  #snapshot?: { at: number; hosts: Promise<Host[]> };
+  #snapshot?: { at: number; count: number; hosts: Promise<Host[]> };
 
   constructor(
     private readonly client: Client,
     private readonly store: Hosts,
   ) {}
 
-  /** Asks Temporal, unless it did so within `maxAgeMs`. Without Temporal, the hosts are as they were last seen. */
+  /**
+   * Asks Temporal, unless it did so within `maxAgeMs`. A look costs a call for each host, so a caller who allows any age
+   * allows more in a big fleet. Without Temporal, the hosts are as they were last seen.
+   */
   list(maxAgeMs = 0): Promise<Host[]> {
-    if (!this.#snapshot || performance.now() - this.#snapshot.at >= maxAgeMs) {
-      const looks = this.store.list().map(({ id, seen }) => this.#look(id, seen));
-      this.#snapshot = {
-        at: performance.now(),
-        hosts: Promise.all(looks).then((hosts) => hosts.filter((host) => host !== undefined)),
-      };
-    }
-    return this.#snapshot.hosts;
+    const last = this.#snapshot;
+    if (last && maxAgeMs > 0 && performance.now() - last.at < Math.max(maxAgeMs, last.count * AGE_PER_HOST_MS))
+      return last.hosts;
+    const looks = this.store.list().map(({ id, seen }) => this.#look(id, seen));
+    const hosts = Promise.all(looks).then((all) => all.filter((host) => host !== undefined));
+    // It begins to age once it is complete, or slow looks would pile up.
+    const snapshot = (this.#snapshot = { at: Infinity, count: looks.length, hosts });
+    return hosts.finally(() => void (snapshot.at = performance.now()));
   }
 
   async get(id: string): Promise<Host> {
