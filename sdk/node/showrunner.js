@@ -11,7 +11,7 @@ const http = require('node:http');
 /** @typedef {(batch: Point[]) => (Metrics | void)[] | Promise<(Metrics | void)[]>} BatchFunction */
 /** @typedef {{ params: Texts, inputs: Texts, models: Record<string, { url: string }>, [key: string]: unknown }} Episode */
 
-const BATCH_MS = 20;
+const BATCH_MS = 250;
 const OVERRUN_MS = 1000;
 const MAX_TAKE = 500;
 const { env } = process;

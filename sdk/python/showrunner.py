@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 Metrics = Mapping[str, Any]
 Result = Dict[str, Any]
 
-_BATCH_SECONDS = 0.02
+_BATCH_SECONDS = 0.25
 _OVERRUN_SECONDS = 1.0
 _MAX_TAKE = 500
 _REQUIRED: Any = object()

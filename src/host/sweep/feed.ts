@@ -15,7 +15,7 @@ const MAX_STOCK = 2000;
 /** A stock that has come to hold this much work, because points turned slow, is shared out again. */
 const HOARD_MS = 5000;
 /** Results that come within this time share one transaction. */
-const GATHER_MS = 20;
+const GATHER_MS = 50;
 const POLL_MS = 1000;
 const MAX_REQUEST_BYTES = 8 * 1024 ** 2;
 /** An interrupted worker has this long to hand in what it has finished. */
