@@ -22,9 +22,10 @@ export async function run() {
     await measure(stack, 'scene', EMPTY, 10_000);
     const small = await measure(stack, 'scene', EMPTY, 10_000);
     const large = await measure(stack, 'scene', EMPTY, 100_000);
-    const models = await measure(stack, 'models', ['true'], 1000, 1);
+    await measure(stack, 'models', ['true'], 300, 1);
+    const models = await measure(stack, 'models', ['true'], 2000, 1);
     const pair = await measure(stack, 'models', ['true'], 1000, 2);
-    const busy = await measure(stack, 'scene', BUSY, 60);
+    const busy = await measure(stack, 'scene', BUSY, 100);
     const { trials } = await new SweepsClient(stack.transport).trials(busy.id);
     const spans = trials.map(({ metrics }) => ({ from: Number(metrics.from), to: Number(metrics.to) }));
     const busyMs = spans.reduce((sum, { from, to }) => sum + to - from, 0);

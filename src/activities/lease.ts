@@ -20,6 +20,7 @@ type LeaseTask = temporal.api.workflowservice.v1.IPollActivityTaskQueueResponse;
 const CALL_LIMIT_MS = 5000;
 const RETRY_MS = 250;
 const STALE_TASK_MS = 1000;
+const WAITED_MS = 100;
 /** The server takes back a lease that waits on a host and has been silent for longer than a host may be. */
 const MAX_HEARTBEAT_INTERVAL_MS = PRESENCE_TIMEOUT_MS / 2;
 
@@ -59,7 +60,9 @@ export async function serveLease(
 
     // Temporal's clock for the lease began when it sent the task, which a frozen host reads much later.
     if (task.startedTime && Date.now() - tsToMs(task.startedTime) > STALE_TASK_MS) await beat();
-    const opening = host.lease({ ...request, episodeId, taskToken: Buffer.from(taskToken).toString('base64') }, wanted);
+    const hasWaited = tsToMs(task.startedTime) - tsToMs(task.scheduledTime) > WAITED_MS;
+    const order = { ...request, episodeId, hasWaited, taskToken: Buffer.from(taskToken).toString('base64') };
+    const opening = host.lease(order, wanted);
     onQueued();
     const lease = await opening;
     if (typeof lease === 'string') {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { runtimesOf, type Needs } from '../../domain/needs.js';
 import type { Outcome, Verdict } from '../../domain/outcome.js';
 import type { Grant } from '../../domain/plan.js';
@@ -23,6 +24,8 @@ import { setUp, type Setting } from './setting.js';
 
 /** A step whose reply was lost is repeated within this time, so only then is the control worker taken to be away. */
 const STEP_REPEAT_MS = 15_000;
+/** Under a backlog, a success is reported this much later, so that its workflow's last steps do not slow the next start. */
+const COURTESY_MS = 70;
 const FULL_DISK_BYTES = 1024 ** 2;
 const MAX_WARNINGS = 50;
 
@@ -33,6 +36,8 @@ export interface Order {
   spec: WorkerSpec;
   needs: Needs;
   declines: number;
+  /** It had to wait in its queue, so another episode probably waits behind it. */
+  hasWaited?: boolean;
   sweep: string | null;
 }
 
@@ -97,7 +102,7 @@ export class Lease {
 
   private constructor(
     private readonly services: Services,
-    order: Order,
+    private readonly order: Order,
     readonly entry: Entry,
     private readonly setting: Setting & Pick<EpisodeRun['stage'], 'cell'>,
     private readonly events: LeaseEvents,
@@ -130,7 +135,7 @@ export class Lease {
     this.#prepared.catch(() => undefined);
 
     const interrupted = new Promise((resolve) => this.run.signal.addEventListener('abort', resolve));
-    this.finished = interrupted.then(() => this.#finish());
+    this.finished = interrupted.then(() => this.#finish()).finally(() => this.#giveWay());
     void cell.ended.then(onLoss);
     this.#awaitNextStep();
   }
@@ -160,14 +165,15 @@ export class Lease {
     return this.#step('startModels', () => this.run.startModels());
   }
 
-  launchScene(): Promise<void> {
-    return this.#step('launchScene', async () => {
+  async launchScene(): Promise<void> {
+    await this.#step('launchScene', async () => {
       await this.run.launchScene();
       const { reason, message } = this.#verdict();
       if (reason !== 'completed') throw new EpisodeError(reason, message);
       // Tear down at once: models never wait on a control worker that may be down.
       this.run.interrupt(new EpisodeError(reason, message));
     });
+    await this.#giveWay();
   }
 
   /** Repeatable. The cause counts only if the episode has not ended already. */
@@ -235,6 +241,12 @@ export class Lease {
       mayCommit: () => !this.#stopped,
       onReceipt: (receipt) => this.events.onReceipt(entry, receipt),
     });
+  }
+
+  async #giveWay(): Promise<void> {
+    const { hasWaited, needs } = this.order;
+    // A workspace is handed on only with the report.
+    if (hasWaited && !needs.workspace && this.run.verdict?.reason === 'completed') await sleep(COURTESY_MS);
   }
 
   #verdict(): Verdict {
