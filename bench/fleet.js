@@ -6,41 +6,43 @@ import { newFile, stamp, stampsIn } from './timing.js';
 
 const HOSTS = 32;
 const DEVICES = 8;
-const EPISODES = 1024;
+const EPISODES = 512;
+const SUBMITTERS = 8;
 
 /** @returns {Promise<import('./run.js').Row[]>} */
 export async function run() {
   const stack = await startStack({ devices: Array(HOSTS).fill(DEVICES) });
   try {
     const { episodes } = stack;
-    const timeouts = { disconnect: '10m' };
-    // First every device is taken at once, which also starts a guardian for each.
-    const [held, gate, ends] = [newFile(), newFile(), newFile()];
-    const holders = [];
-    for (let count = 0; count < HOSTS * DEVICES; count++) {
-      holders.push(
-        (
-          await episodes.submit({
-            scene: { command: `${stamp(held)}; until [ -e ${gate} ]; do sleep 5; done` },
-            timeouts,
-          })
-        ).id,
-      );
-    }
-    await until(() => stampsIn(held).length === HOSTS * DEVICES, 500);
-    const records = await Promise.all(holders.map((id) => episodes.get(id)));
-    const used = new Set(records.map(({ host, devices }) => `${host} ${devices.join()}`)).size;
+    /** @param {number} count @param {string} command */
+    const submit = async (count, command) => {
+      /** @type {string[]} */
+      const ids = [];
+      const submitter = async () => {
+        while (count-- > 0)
+          ids.push((await episodes.submit({ scene: { command }, timeouts: { disconnect: '10m' } })).id);
+      };
+      await Promise.all(Array.from({ length: SUBMITTERS }, submitter));
+      return ids;
+    };
+    /** @param {string[]} ids */
+    const finish = async (ids) => {
+      const records = [];
+      for (const id of ids) records.push(await episodes.wait(id));
+      const failed = records.find(({ state }) => state !== 'succeeded');
+      if (failed) throw new Error(`${failed.id} ended as ${failed.state}: ${failed.message}`);
+      return records;
+    };
 
-    const ids = [];
-    for (let count = 0; count < EPISODES; count++)
-      ids.push((await episodes.submit({ scene: { command: stamp(ends) }, timeouts })).id);
+    // First every device is taken at once, which also starts a guardian for each.
+    const [held, gate] = [newFile(), newFile()];
+    const holders = await submit(HOSTS * DEVICES, `${stamp(held)}; until [ -e ${gate} ]; do sleep 10; done`);
+    await until(() => stampsIn(held).length === HOSTS * DEVICES, 500);
     writeFileSync(gate, '');
-    await until(() => stampsIn(ends).length > 0);
+    const used = new Set((await finish(holders)).map(({ host, devices }) => `${host} ${devices.join()}`)).size;
+
     const [startedAt, before] = [performance.now(), cpuMs(stack)];
-    for (const id of ids.toReversed()) {
-      const { state, message } = await episodes.wait(id);
-      if (state !== 'succeeded') throw new Error(`${id} ended as ${state}: ${message}`);
-    }
+    await finish(await submit(EPISODES, 'true'));
     const [elapsedMs, after] = [performance.now() - startedAt, cpuMs(stack)];
     const shares = Object.entries(after).map(
       ([part, ms]) => `${part} ${((ms - (before[part] ?? 0)) / EPISODES).toFixed(0)}`,
