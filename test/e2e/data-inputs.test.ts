@@ -99,6 +99,7 @@ test('a download shows its progress, stops at once, and resumes after a stop and
   const cachedBytes = bytesUnder(cache);
   const killed = await stack.submit({ ...spec, retry: 1 });
   await expect.poll(() => bytesUnder(cache)).toBeGreaterThan(cachedBytes + 2 * MIB);
+  await stack.reach(killed, 'downloading');
   worker.signal('SIGKILL');
   await worker.exited;
   worker = await stack.worker('rig', options);

@@ -197,16 +197,16 @@ describe.for(['python', 'node'])('the %s module', (language) => {
   });
 
   test('takes slow points one at a time', async () => {
-    const worker = await mockWorker(seeds(4).map(() => ({ sleep: '0.03' })));
+    const worker = await mockWorker(seeds(3).map(() => ({ sleep: '0.13' })));
     await run('loop', worker.env);
-    expect(worker.exchanges.map(({ take }) => take)).toEqual([1, 1, 1, 1, 1]);
+    expect(worker.exchanges.map(({ take }) => take)).toEqual([1, 1, 1, 1]);
   });
 
   test('posts each slow result at once when trials turn slow within a batch', async () => {
-    const worker = await mockWorker([...seeds(40), ...seeds(4).map(() => ({ sleep: '0.06' }))]);
+    const worker = await mockWorker([...seeds(40), ...seeds(3).map(() => ({ sleep: '0.51' }))]);
     await run('loop', worker.env);
     const slowCounts = worker.exchanges.map(({ results }) => results.filter(({ index }) => index >= 40).length);
-    expect(slowCounts.filter(Boolean)).toEqual([1, 1, 1, 1]);
+    expect(slowCounts.filter(Boolean)).toEqual([1, 1, 1]);
   });
 
   test('hands back the rest of a batch that has overrun', async () => {

@@ -45,6 +45,7 @@ interface Flight<T> {
   result: Promise<T>;
   /** For those who join later, as an episode does after its prefetch. */
   setback?: string;
+  progress?: Parameters<Report>;
 }
 
 /** Work that is done once for all who want it at the same time, and goes on until the last of them leaves. */
@@ -66,6 +67,7 @@ export class Flights<T> {
       const flight = this.#flights.get(key) ?? this.#start(key, fullTag, work);
       const rider = { job, report };
       flight.riders.add(rider);
+      if (flight.progress) report(...flight.progress);
       if (flight.setback) job.onSetback?.(flight.setback);
       try {
         return await abortable(flight.result, job.signal);
@@ -99,7 +101,10 @@ export class Flights<T> {
     };
     const result = this.#turns.take(key, stop.signal, async () => {
       try {
-        const value = await work(job, (done, total) => riders.forEach(({ report }) => report(done, total)));
+        const value = await work(job, (...progress) => {
+          flight.progress = progress;
+          for (const { report } of riders) report(...progress);
+        });
         for (const rider of riders) for (const pinned of pins.keys) rider.job.pin(pinned);
         return value;
       } finally {

@@ -162,6 +162,20 @@ test('one download serves a prefetch and two episodes, and outlives those that l
   expect(server.requests).toHaveLength(1);
 });
 
+test('an episode that joins a stalled download hears how far it has come', async () => {
+  const server = await serve((request, response) => sendFile(request, response, world, { stopAt: MIB }));
+  const [host, stop, input] = [await openHost(), new AbortController(), { url: `${server.url}/w`, sha256: digest }];
+  const heard = [0, 0];
+  const join = (at) =>
+    host.get(input, { signal: stop.signal, onProgress: (done) => (heard[at] = done) }).catch(() => {});
+  const first = join(0);
+  await expect.poll(() => heard[0]).toBe(MIB);
+  const second = join(1);
+  await expect.poll(() => heard[1]).toBe(MIB);
+  stop.abort();
+  await Promise.all([first, second]);
+});
+
 test("another episode's dead mirror does not fail one that has a good mirror", async () => {
   const [server, host] = [await serveFiles({ good: world }), await openHost()];
   const [bad, good] = await Promise.allSettled(
