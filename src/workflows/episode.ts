@@ -76,10 +76,9 @@ async function runSteps(story: Story, { host, token, runId, steps, cached }: Gra
     story.enter('running');
     await onHost(host, 'Run the scene').launchScene(lease);
   };
+  if (steps.download && !cached) await download();
   // The host keeps the order of steps that are sent together.
-  if (cached) return void (await Promise.all([download(), play()]));
-  if (steps.download) await download();
-  await play();
+  await Promise.all(cached ? [download(), play()] : [play()]);
 }
 
 /** The store refuses an end that leaves a lease unaccounted for, as one from before a reset may be. */

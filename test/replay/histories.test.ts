@@ -42,7 +42,7 @@ test('every recorded history replays', async () => {
 });
 
 test('a workflow that was changed without a patch fails to replay', async () => {
-  const changed = code.replace('if (steps.download)', 'if (false)');
+  const changed = code.replace('if (steps.startModels)', 'if (false)');
   expect(changed).not.toBe(code);
   const succeeded = recorded.filter(({ name }) => name === 'episode-succeeded.json');
   expect(await replay(changed, succeeded)).toEqual({ 'episode-succeeded.json': 'DeterminismViolationError' });

@@ -9,6 +9,7 @@ import { SweepsClient } from '../../src/client/sweeps.js';
 import { freePort } from '../../src/os/ports.js';
 import { makeFolder } from '../support/scratch.js';
 import { startStack, until, type Stack } from '../support/stack.js';
+import { WORLD, WORLD_SHA256 } from './stored-home.js';
 
 const HISTORIES = join(import.meta.dirname, 'fixtures', 'histories');
 const SLEEP = { scene: { command: 'exec sleep 987' } };
@@ -16,7 +17,7 @@ const TRUE = { scene: { command: 'true' } };
 
 let stack: Stack;
 let url: string;
-const web = createServer((_request, response) => response.end('a world'));
+const web = createServer((_request, response) => response.end(WORLD));
 beforeAll(async () => {
   url = `http://127.0.0.1:${await freePort()}`;
   web.listen(Number(new URL(url).port), '127.0.0.1');
@@ -94,6 +95,10 @@ const SCENARIOS: Record<string, () => Promise<string>> = {
       scene: { command: 'echo done > out.txt' },
       outputs: 'out.txt',
     }),
+  'episode-cached-input': async () => {
+    const spec = { ...TRUE, inputs: { world: { url: `${url}/world.ply`, sha256: WORLD_SHA256 } } };
+    return ended(spec).then(() => ended(spec));
+  },
   'episode-failed-then-retried': () => ended({ scene: { command: 'exit 3' }, retry: { times: 1, on: 'any' } }),
   'episode-queue-timeout': () => ended({ ...TRUE, pool: 'nowhere', timeouts: { queue: '1s' } }),
   'episode-stopped-queued': () => after(queued(), (id) => stack.episodes.stop(id)),
