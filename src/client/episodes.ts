@@ -3,7 +3,7 @@ import type { EpisodeRecord } from '../domain/record.js';
 import type { SpecInput } from '../domain/spec.js';
 import { isEnded } from '../domain/states.js';
 import { retrying, type RetryOptions } from './retry.js';
-import { route, type CallOptions, type Transport } from './transport.js';
+import { route, type CallOptions, type RequestOptions, type Transport } from './transport.js';
 
 const WAIT_SECONDS = 30;
 
@@ -58,7 +58,7 @@ export class EpisodesClient {
   }
 }
 
-export function specRequest(spec: unknown, idempotencyKey: string | undefined) {
+export function specRequest(spec: unknown, idempotencyKey: string | undefined): RequestOptions {
   const headers = { ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }) };
   if (typeof spec !== 'string') return { json: spec, headers };
   return { bytes: new TextEncoder().encode(spec), headers: { ...headers, 'content-type': 'application/yaml' } };
