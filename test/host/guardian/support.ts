@@ -2,6 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { constants, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { isCgroupEmpty, killCgroup, removeCgroup } from '../../../src/host/guardian/cgroup.js';
 import { identify, signalProcess } from '../../../src/os/process-identity.js';
 import { scratch } from '../../support/scratch.js';
 
@@ -69,9 +70,18 @@ export async function startWorker({ prefix = [], dir = scratch(), pidCount = 1, 
     return JSON.parse(output.split('\n')[index]);
   };
   const trace = await line(0);
-  onTestFinished(() => signalProcess(trace.guardian, 'SIGKILL'));
+  onTestFinished(() => endGuardian(trace));
   const processes = await printedProcesses(join(dir, 'scene.log'), pidCount);
   return { worker, dir, trace, processes, close: () => (worker.stdin.end(), line(1)) };
+}
+
+/** A killed guardian cannot remove its cgroup, and no next worker comes to do it. */
+async function endGuardian({ guardian, cgroup }) {
+  signalProcess(guardian, 'SIGKILL');
+  if (!cgroup) return;
+  killCgroup(cgroup);
+  await expect.poll(() => isCgroupEmpty(cgroup)).toBe(true);
+  removeCgroup(cgroup);
 }
 
 /** A stand-in for a container: a file, which the engine removes unless a file named `down` is beside it. */
