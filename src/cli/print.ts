@@ -1,7 +1,11 @@
+import { isatty } from 'node:tty';
 import pc from 'picocolors';
 
-/** Colours for stdout. Off in a pipe and under NO_COLOR. */
-export const paint = pc.createColors(process.stdout.isTTY && process.stdout.hasColors());
+/**
+ * Colours for stdout. Off in a pipe and under NO_COLOR. Not `stdout.isTTY`: in a pipe it is undefined, and given
+ * that, picocolors makes its own guess: colour under CI, and always on Windows.
+ */
+export const paint = pc.createColors(isatty(1) && process.stdout.hasColors());
 
 export function print(line = ''): void {
   process.stdout.write(`${line}\n`);
