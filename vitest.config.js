@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Limits for a hung test, far above what a busy two-core machine needs.
     testTimeout: 120_000,
     hookTimeout: 120_000,
