@@ -130,7 +130,7 @@ export class Outputs {
   /** A file or a folder of outputs, as another episode's input. No bytes are copied. */
   async asBlobRef(id: string, path: string): Promise<BlobRef> {
     const root = tidyPath(path);
-    const entries = this.select(id, path).map((entry) => assertStored(id, entry));
+    const entries = this.select(id, path).map((entry) => assertStored(id, entry, root || '.'));
     await this.#blobs.use(entries.map(({ sha256 }) => sha256));
     const name = root.slice(root.lastIndexOf('/') + 1) || 'outputs';
     if (entries[0]?.path === root) return { sha256: entries[0].sha256, kind: 'file', name };
@@ -197,7 +197,8 @@ function under(path: string): SqlValue[] {
   return [path, path, path, path];
 }
 
-function assertStored<T extends Output>(id: string, output: T): T {
+/** `wanted` is the file or folder that was asked for. */
+function assertStored<T extends Output>(id: string, output: T, wanted = output.path): T {
   const subject = `The output "${output.path}" of episode ${id}`;
   if (output.location === 'pending')
     throw new Problem(409, 'output_pending', `${subject} is still being uploaded. Try again later.`);
@@ -205,7 +206,7 @@ function assertStored<T extends Output>(id: string, output: T): T {
     throw new Problem(
       409,
       'output_kept',
-      `${subject} is kept on its host. Fetch it first: showrunner outputs ${id} --export ${JSON.stringify(output.path)}`,
+      `${subject} is kept on its host. Fetch it first: showrunner outputs ${id} --export ${JSON.stringify(wanted)}`,
     );
   }
   return output;

@@ -166,6 +166,7 @@ test('kept outputs outlive the attempt, are exported on request, and go only wit
   const locations = async () => (await listOutputs(rig.transport, 'ep-1')).map(({ location }) => location);
   expect(await locations()).toEqual(['host', 'host', 'host', 'store']);
   await expect(rig.output('ckpt/a')).rejects.toThrow('--export "ckpt/a"');
+  await expect(rig.server.outputs.asBlobRef('ep-1', 'ckpt/')).rejects.toThrow('--export "ckpt"');
   await exportOutput(rig.transport, 'ep', './ckpt/');
   expect(await locations()).toEqual(['store', 'store', 'host', 'store']);
 
