@@ -65,6 +65,7 @@ export type GrantedDevice = z.output<typeof grantedDeviceSchema>;
 
 export const culpritSchema = z.object({
   process: z.string().describe('The name of its log.'),
+  started: z.literal(false).optional().describe('Its program could not be started at all.'),
   pid: z.int().optional(),
   exitCode: z.int().optional(),
   signal: z.string().optional(),

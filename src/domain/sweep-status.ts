@@ -1,5 +1,6 @@
 // A sweep's state as the store keeps it, and the decisions that follow from it. No zod here.
 import type { Verdict } from './outcome.js';
+import type { Culprit } from './record.js';
 import type { Reason } from './states.js';
 import type { SweepState } from './sweep-record.js';
 
@@ -54,8 +55,13 @@ const START_UP_REASONS: Reason[] = [
   'model_startup',
 ];
 
-export function isStartUpFailure(reason: Reason): boolean {
-  return START_UP_REASONS.includes(reason);
+/** How shells say that a command cannot be run or found: 126 and 127 in POSIX, 9009 in cmd.exe. */
+const NO_COMMAND_CODES: (number | undefined)[] = [126, 127, 9009];
+
+export function isStartUpFailure(reason: Reason, culprit: Culprit | null): boolean {
+  return (
+    START_UP_REASONS.includes(reason) || culprit?.started === false || NO_COMMAND_CODES.includes(culprit?.exitCode)
+  );
 }
 
 /** Whether any trial has run properly. */

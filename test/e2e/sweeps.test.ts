@@ -141,6 +141,16 @@ describe('reuse: scene', () => {
     await expect(sweeps.search(record.id, { points: [{ seed: 1 }] })).rejects.toThrow('without sweep.open: true');
   });
 
+  test.for([[['no-such-scene']], ['no-such-scene --seed 1']])(
+    'a missing command, %j, ends a sweep of fresh episodes early',
+    async ([command]) => {
+      const record = await run({ scene: { command }, sweep: { matrix: seeds(100), parallel: 1 } });
+      expect(record).toMatchObject({ state: 'failed', reason: 'scene_failed' });
+      expect(record.message).toMatch(/in a row failed at start-up[^]*no-such-scene/);
+      expect(record.points.done).toBeLessThan(10);
+    },
+  );
+
   test('a gang with a silent rank is replaced and runs its point again, and any rank can fail a point', async () => {
     const mark = JSON.stringify(join(scratch(), 'hung'));
     const code = `s.map(({ index }) => {

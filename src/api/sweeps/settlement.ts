@@ -51,7 +51,7 @@ export async function readTrials({ logs }: Store, id: string, status: EpisodeSta
 
 function settleCold(store: Store, status: SweepStatus, ended: Ended, trials: Trial[]): void {
   const { sweep, worker, episode, cause } = ended;
-  const neverRan = isStartUpFailure(cause.reason) || (cause.reason === 'timeout' && !ranAt(episode));
+  const neverRan = isStartUpFailure(cause.reason, episode.culprit) || (cause.reason === 'timeout' && !ranAt(episode));
   // Once any point has run, a failure at start-up is more likely the fault of one point's parameters.
   if (neverRan && !isProven(status))
     Object.assign(status, { failedStarts: status.failedStarts + 1, lastFailure: cause });

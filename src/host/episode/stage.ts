@@ -97,7 +97,8 @@ export async function start(
     return child;
   } catch (error) {
     if (error instanceof CellEndedError) throw lossOf(error);
-    throw new ProcessError(role.reason, `${role.label} could not start: ${messageOf(error)}`, { process: role.name });
+    const culprit = { process: role.name, started: false } as const;
+    throw new ProcessError(role.reason, `${role.label} could not start: ${messageOf(error)}`, culprit);
   }
 }
 
