@@ -15,12 +15,9 @@ import { temporalBinary } from './temporal.js';
 
 export const CLI = join(import.meta.dirname, '..', '..', 'dist', 'cli', 'main.js');
 
-/** The test's environment without what points at another server, or slows the start of every Node process. */
+/** The test's environment, which global-setup.ts has cleaned, and `extra`. */
 export function cleanEnv(extra = {}): NodeJS.ProcessEnv {
-  const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(SHOWRUNNER_(URL|TOKEN_FILE|HOME)|TEMPORAL_|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)/.test(name),
-  );
-  return { ...Object.fromEntries(kept), ...extra };
+  return { ...process.env, ...extra };
 }
 
 /** Runs a foreground verb with --json. `ready` gives what it prints once it is; `prefix` is a program to run it under. */
