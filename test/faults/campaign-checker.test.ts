@@ -64,13 +64,22 @@ const retried = (release) => ({
   attempt: 2,
   earlierAttempts: [{ host: 'rig', reason: 'host_lost', release }],
 });
-const row = (fields = {}) => ({ params: { point: '0' }, error: null, metrics: { author: '1' }, ...fields });
+const row = (fields = {}) => ({
+  params: { point: '0' },
+  episode: 'ep',
+  error: null,
+  metrics: { author: '1' },
+  ...fields,
+});
 const swept = (trials, sweep = {}) => ({
   scene: { point: '0' },
   record: { sweep: 'sw' },
   sweeps: [{ id: 'sw', points: 1, trials, record: { state: 'succeeded', endedAt: iso(320), ...sweep } }],
 });
-const late = { release: receipt(400), result: { metrics: { author: '1' } } };
+const erred = (error, fields = {}) => ({ ...swept([row({ error })]), ...fields });
+const exited = { finished: undefined, exiting: 195 };
+const withOutput = { script: { reasons: ['completed'], finishers: 1, outputBytes: 9 } };
+const late = { reason: 'completed', release: receipt(400), result: { metrics: { author: '1' } } };
 
 test.each(
   Object.entries({
@@ -93,6 +102,21 @@ test.each(
       faults: [fault(['disk'], 150, 250)],
     },
     'a sweep with one result for its point': swept([row()]),
+    'a point that fails while its own host has no room': erred('scene_failed', { faults: [fault(['disk'], 150, 250)] }),
+    'a point that is lost with its own worker': erred('host_lost', {
+      scene: { ...unfinished, point: '0' },
+      record: { ...lost, sweep: 'sw' },
+    }),
+    'an exit with 0 as a success': { scene: exited, record: { result: null } },
+    'an exit that a kill may have forestalled': {
+      scene: exited,
+      record: lost,
+      faults: [fault(['worker'], 201, 250, true)],
+    },
+    'a stop that overrules a finished scene': {
+      record: { state: 'stopped', reason: 'stop_requested' },
+      orders: [{ verb: 'stop', episode: 'ep', at: 250 }],
+    },
     'an upload after the release': { uploads: [{ episode: 'ep', attempt: 1, at: 305 }] },
   }),
 )('allows %s', (_, change) => {
@@ -126,7 +150,14 @@ test.each([
   [/^one true verdict: .* explains terminated/, { record: { state: 'stopped', reason: 'terminated' } }],
   [/^one true verdict: .* a stop was ack/, { orders: [{ verb: 'stop', episode: 'ep', at: 150, acknowledgedAt: 160 }] }],
   [/^one true verdict: .* not its scene's/, { record: { result: { metrics: { author: 'pretender' } } } }],
-  [/^one true verdict: The output/, { episode: { script: { reasons: ['completed'], finishers: 1, outputBytes: 9 } } }],
+  [/^one true verdict: The output/, { episode: withOutput }],
+  [/^one true verdict: The output/, { episode: withOutput, record: { ...lost, release: receipt(300, false), late } }],
+  [
+    /^one true verdict: ep is called succeeded, though its cause is scene_failed/,
+    { record: { reason: 'scene_failed' } },
+  ],
+  [/^one true verdict: The verdict .* is lost/, { scene: exited, record: lost }],
+  [/^one true verdict: The verdict .* is lost/, { record: { ...lost, result: late.result } }],
   [/^one true verdict: .* is lost/, { record: lost, faults: [fault(['contact'], 185, 290)] }],
   [/^one true verdict: .* is lost/, { record: retried(receipt(220)), others: [second(250)] }],
   [/^one true verdict: .* damaged input/, { scene: { misfed: 110 } }],
@@ -141,7 +172,14 @@ test.each([
   [/^one true verdict: .* to sw explains/, swept([], { state: 'stopped' })],
   [/^one true verdict: .* has 0 results/, swept([])],
   [/^one true verdict: .* has 2 results/, swept([row(), row()])],
-  [/^one true verdict: .* to point 0 of sw explains/, swept([row({ error: 'scene_failed' })])],
+  [/^one true verdict: .* to point 0 of sw explains/, erred('scene_failed')],
+  [/^one true verdict: .* to point 0 of sw explains/, erred('scene_failed', { faults: [fault(['disk'], 400, 500)] })],
+  [
+    /^one true verdict: .* to point 0 of sw explains/,
+    erred('scene_failed', { faults: [{ ...fault(['disk'], 150, 250), hosts: ['other'] }] }),
+  ],
+  [/^one true verdict: .* to point 0 of sw explains timeout/, erred('timeout', { record: { ...lost, sweep: 'sw' } })],
+  [/^one true verdict: .* to sw explains timeout/, swept([row()], { state: 'failed', reason: 'timeout' })],
   [/^one true verdict: .* never finished it/, swept([row({ metrics: { author: '2' } })])],
   [/^one true verdict: .* computed again/, swept([row({ metrics: { author: '2' } })])],
   [/^nothing is left: .* when point 1 began/, { ...swept([row()]), others: [second(150, { lease: 'a', point: '1' })] }],

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { runCampaign } from './campaign/campaign.js';
 
-const { CAMPAIGN_SEED = '1', CAMPAIGN_EPISODES, CAMPAIGN_FAULTS = '10' } = process.env;
-const [seed, episodes, faults] = [CAMPAIGN_SEED, CAMPAIGN_EPISODES ?? '40', CAMPAIGN_FAULTS].map(Number);
+const { CAMPAIGN_SEED = '1', CAMPAIGN_EPISODES, CAMPAIGN_FAULTS = '20' } = process.env;
+const [seed, episodes, faults] = [CAMPAIGN_SEED, CAMPAIGN_EPISODES ?? '55', CAMPAIGN_FAULTS].map(Number);
 
 const hosts = [
   { id: 'local', devices: 2, local: true },

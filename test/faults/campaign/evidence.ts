@@ -43,6 +43,8 @@ export interface Sighting {
   finishing?: number;
   /** Its result was written. */
   finished?: number;
+  /** It had no result to write, and nothing left to do but exit 0. */
+  exiting?: number;
   /** The points that it finished, as a warm scene. */
   served?: string[];
   /** Its input differed from the original. */

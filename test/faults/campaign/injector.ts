@@ -22,7 +22,10 @@ export function planBlows(seed: number, count: number, jobs: number, hosts: LabH
   const random = new Random(`${seed}/faults`);
   const possible = Object.entries(HARMS).filter(([, { suits = () => true }]) => hosts.some(suits));
   const cards = { ...Object.fromEntries(possible.map(([kind, { cards }]) => [kind, cards])), ...ORDER_CARDS };
-  return random.deal(cards, count).map((kind, index) => ({
+  // One of each kind comes first, so that a short run meets them all too.
+  const each = Object.fromEntries(Object.keys(cards).map((kind) => [kind, 1]));
+  const first = random.deal(each, Math.min(count, Object.keys(each).length));
+  return [...first, ...random.deal(cards, count - first.length)].map((kind, index) => ({
     kind,
     afterJobs: Math.ceil(((index + random.fraction()) / count) * jobs * 0.95),
     random: new Random(`${seed}/fault/${index}`),

@@ -16,11 +16,20 @@ export function summarise(
   const caught = outages.flatMap(({ hosts, at }) =>
     processes.filter(({ host, from, until }) => hosts.includes(host) && from <= at && at <= until),
   );
+  const metOutage = ({ host, createdAt, endedAt }) =>
+    faults.some(
+      (fault) =>
+        fault.hosts.includes(host) &&
+        fault.parts.some((part) => ['worker', 'guardian', 'contact'].includes(part)) &&
+        fault.at <= Date.parse(endedAt) &&
+        fault.endedAt >= Date.parse(createdAt),
+    );
   return {
     seconds: Math.round(ms / 1000),
     episodes: records.length,
     reasons: tally(records.map(({ reason }) => String(reason))),
     sweeps: tally(sweeps.map(({ record }) => `reuse ${record?.reuse}, ${record?.state}`)),
+    lostWithoutFault: records.filter((record) => record.reason === 'host_lost' && !metOutage(record)).length,
     points: sweeps.flatMap(({ trials }) => trials).length,
     retries: records.flatMap(({ earlierAttempts }) => earlierAttempts).length,
     lateReceipts: records.filter(({ late }) => late).length,

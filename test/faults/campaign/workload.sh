@@ -95,7 +95,7 @@ fi
 echo "$role is ready"
 work "$seconds"
 case $ending in
-  exit) note finishing ;;
+  exit) note finishing; note exiting ;;
   result) finish succeeded ;;
   failure) finish failed ;;
   result-then-hang) finish succeeded; work 600 ;;

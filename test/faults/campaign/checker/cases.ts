@@ -1,6 +1,12 @@
 import type { EpisodeRecord } from '../../../../src/domain/record.js';
 import type { Episode, Evidence, Fault, Order, Part, Sighting } from '../evidence.js';
 
+const REASONS_OF_PART: Partial<Record<Part, string[]>> = {
+  download: ['input_download', 'input_checksum'],
+  // A program that could not write fails in its own way, and the disk may have room again when the host looks.
+  disk: ['disk_full', 'setup_failed', 'model_startup', 'scene_failed'],
+};
+
 /** An episode that has ended, with the evidence about it. */
 export interface Case extends Episode {
   record: EpisodeRecord;
@@ -32,6 +38,13 @@ export function casesOf({ episodes, processes, orders }: Evidence): Case[] {
 export function faultsOn({ faults }: Evidence, host: string, part: Part, from: number, until: number): Fault[] {
   return faults.filter(
     ({ hosts, parts, at, endedAt }) => hosts.includes(host) && parts.includes(part) && at <= until && endedAt >= from,
+  );
+}
+
+/** The causes that broken data can have given on a host between `from` and `until`. */
+export function reasonsOfFaults(evidence: Evidence, host: string | null, from: number, until: number): string[] {
+  return Object.entries(REASONS_OF_PART).flatMap(([part, reasons]) =>
+    faultsOn(evidence, host ?? '', part as Part, from, until).length > 0 ? reasons : [],
   );
 }
 

@@ -1,12 +1,13 @@
 import type { EpisodeRecord } from '../../../../src/domain/record.js';
-import type { Evidence, Part, Sighting } from '../evidence.js';
-import { faultsOn, nameOf, timeOf, type Case } from './cases.js';
+import type { Evidence, Sighting } from '../evidence.js';
+import { faultsOn, nameOf, reasonsOfFaults, timeOf, type Case } from './cases.js';
 
 const REASON_OF_ORDER = { stop: 'stop_requested', cancel: 'cancelled', terminate: 'terminated', reset: 'reset' };
-const REASONS_OF_PART: Partial<Record<Part, string[]>> = {
-  download: ['input_download', 'input_checksum'],
-  // A program that could not write fails in its own way, and the disk may have room again when the host looks.
-  disk: ['disk_full', 'setup_failed', 'model_startup', 'scene_failed'],
+const STATE_OF_REASON = {
+  completed: 'succeeded',
+  stop_requested: 'stopped',
+  cancelled: 'stopped',
+  terminated: 'stopped',
 };
 
 /** Every episode ends once, for a cause that really happened, and finished work is kept. */
@@ -33,6 +34,8 @@ function* endsOnce({ id, first, record }: Case) {
   const ends = record.timeline.filter(({ state }) => ['succeeded', 'failed', 'stopped'].includes(state));
   if (ends.length !== 1) yield `The timeline of ${id} has ${ends.length} ends.`;
   if (!record.reason || !record.message) yield `${id} ended without a cause.`;
+  if (record.state !== (STATE_OF_REASON[record.reason ?? ''] ?? 'failed'))
+    yield `${id} is called ${record.state}, though its cause is ${record.reason}.`;
 }
 
 function* hasTrueCause(evidence: Evidence, { id, record, script, orders, endedAt }: Case) {
@@ -43,9 +46,7 @@ function* hasTrueCause(evidence: Evidence, { id, record, script, orders, endedAt
       // An overloaded machine can lose contact without any fault of ours.
       'host_lost',
       ...orders.filter(({ at }) => at <= endedAt).map(({ verb }) => REASON_OF_ORDER[verb]),
-      ...Object.entries(REASONS_OF_PART).flatMap(([part, reasons]) =>
-        faultsOn(evidence, host ?? '', part as Part, since, endedAt).length > 0 ? reasons : [],
-      ),
+      ...reasonsOfFaults(evidence, host, since, endedAt),
     ];
     if (!possible.includes(reason ?? '')) yield `Nothing that happened to ${id} explains ${reason}: ${message}`;
   }
@@ -65,19 +66,37 @@ function* earnedSuccess({ id, record, script, leases, outputAuthor }: Case) {
   else if (script.outputBytes && outputAuthor !== author) yield `The output of ${id} is missing or damaged.`;
 }
 
-/** A result may arrive late, beside the verdict. It may be computed again only if its host did not answer. */
+/** Finished work may be reported late, beside the verdict. It may be done again only if its host did not answer. */
 function* keepsResults(evidence: Evidence, one: Case) {
-  const { record, leases } = one;
+  const { id, record, script, leases, orders, outputAuthor, endedAt } = one;
   for (const lease of leases) {
-    const scene = lease.find(({ finished }) => finished);
-    if (!scene?.finished || scene.finished >= earliestKill(evidence, one, lease[0])) continue;
-    const isKept = [record.result, record.late?.result].some((result) => result?.metrics?.author === scene.id);
+    const { scene, at } = finishOf(evidence, one, lease) ?? {};
+    if (!scene || at >= earliestKill(evidence, one, lease[0])) continue;
     const wasUnreachable = record.earlierAttempts.some(
       ({ host, release }) => host === scene.host && !release?.verified && Date.parse(release?.at ?? '') > scene.from,
     );
-    if (!isKept && !wasUnreachable)
+    if (wasUnreachable) continue;
+
+    const hasResult = [record.result, record.late?.result].some((result) => result?.metrics?.author === scene.id);
+    if (scene.finished && !hasResult)
       yield `The result that ${nameOf(scene)} wrote at ${timeOf(scene.finished)} is lost: ${record.reason}.`;
+    // An order overrules a finished scene until the release.
+    const isOverruled = orders.some((order) => order.at <= endedAt && REASON_OF_ORDER[order.verb] === record.reason);
+    const earned = [...script.reasons, ...reasonsOfFaults(evidence, scene.host, lease[0].from, endedAt)];
+    const hasVerdict =
+      lease === leases.at(-1) && [record.reason, record.late?.reason].some((it) => earned.includes(it));
+    if (!hasVerdict && !isOverruled) yield `The verdict that ${nameOf(scene)} had earned is lost: ${record.reason}.`;
+    if (script.outputBytes && outputAuthor !== scene.id) yield `The output of ${id} is missing or damaged.`;
   }
+}
+
+/** When a lease's work was certainly done. The moment of an exit is not seen from outside, so it is given time. */
+function finishOf({ bounds }: Evidence, { script }: Case, lease: Sighting[]) {
+  const scenes = lease.filter(({ role }) => role === 'scene');
+  const writer = scenes.find(({ finished }) => finished);
+  if (writer) return { scene: writer, at: writer.finished };
+  if (scenes.length < script.finishers || !scenes.every(({ exiting }) => exiting)) return undefined;
+  return { scene: scenes[0], at: Math.max(...scenes.map(({ exiting }) => exiting)) + bounds.disconnectMs };
 }
 
 /** A result written after a kill began does not count, and only the cause of a kill can be seen from outside. */

@@ -1,9 +1,9 @@
-import { INFRASTRUCTURE_REASONS } from '../../../../src/domain/states.js';
 import type { Evidence, Sighting, Sweep } from '../evidence.js';
-import { groupBy, nameOf, type Case } from './cases.js';
+import { groupBy, nameOf, reasonsOfFaults, type Case } from './cases.js';
 
 /** Every point has exactly one result, from a process that really finished it. */
-export function* oneResultPerPoint({ sweeps, orders, faults }: Evidence, cases: Case[]) {
+export function* oneResultPerPoint(evidence: Evidence, cases: Case[]) {
+  const { sweeps, orders } = evidence;
   for (const sweep of sweeps) {
     const { id, record, trials, points, poison } = sweep;
     if (!record?.endedAt) {
@@ -12,9 +12,13 @@ export function* oneResultPerPoint({ sweeps, orders, faults }: Evidence, cases: 
     }
     const workers = cases.filter((one) => one.record.sweep === id);
     const wasOrdered = orders.some(({ episode }) => episode === id);
-    const wasHarmed = workers.some((one) => !['completed', 'scene_failed'].includes(one.record.reason ?? ''));
-    const lackedRoom = faults.some(({ parts }) => parts.includes('disk'));
-    const isExcused = record.state === 'stopped' ? wasOrdered : record.state === 'succeeded' || wasHarmed;
+    const isExcused = {
+      succeeded: true,
+      stopped: wasOrdered,
+      failed:
+        trials.filter(({ error }) => error).length === points ||
+        workers.some((worker) => explains(evidence, worker, record.reason)),
+    }[record.state];
     if (!isExcused) yield `Nothing that happened to ${id} explains ${record.reason}: ${record.message}`;
     const last = workers.find(({ endedAt }) => endedAt > Date.parse(record.endedAt ?? ''));
     if (last) yield `${id} ended before its episode ${last.id}.`;
@@ -23,9 +27,9 @@ export function* oneResultPerPoint({ sweeps, orders, faults }: Evidence, cases: 
       const rows = trials.filter(({ params }) => params.point === point);
       if (rows.length > 1 || (rows.length === 0 && record.state === 'succeeded'))
         yield `Point ${point} of ${id} has ${rows.length} results.`;
-      const isInfrastructure = (error) => INFRASTRUCTURE_REASONS.includes(error);
-      for (const { error, message } of rows.filter(({ error }) => error && point !== poison)) {
-        if (!wasHarmed && !(lackedRoom && (error === 'scene_failed' || isInfrastructure(error))))
+      for (const { error, message, episode } of rows.filter(({ error }) => error && point !== poison)) {
+        const worker = workers.find((one) => one.id === episode);
+        if (!worker || !explains(evidence, worker, error))
           yield `Nothing that happened to point ${point} of ${id} explains ${error}: ${message}`;
       }
       yield* wasEarned(sweep, point, workers);
@@ -44,6 +48,13 @@ export function* nothingBetweenPoints({ processes }: Evidence) {
       if (left) yield `${nameOf(left)}, of point ${left.point}, was alive when point ${scene.point} began.`;
     }
   }
+}
+
+/** Whether this worker was harmed in a way that gives that cause. The cause of its own end is judged as any episode's. */
+function explains(evidence: Evidence, { record, script, orders, endedAt }: Case, cause: string | null): boolean {
+  if (cause === record.reason && (!script.reasons.includes(cause) || (cause === 'stop_requested' && orders[0])))
+    return true;
+  return reasonsOfFaults(evidence, record.host, Date.parse(record.createdAt), endedAt).includes(cause);
 }
 
 /** A point that was finished runs again only if its worker did not end in the ordinary way. */
