@@ -72,6 +72,10 @@ export class Logs {
   }
 
   /** In order of their first byte. */
+  hasStored(): boolean {
+    return this.#database.get('SELECT 1 FROM logs WHERE sealedSize > 0') !== undefined;
+  }
+
   list(id: string, attempt: number): Promise<{ name: string; size: number }[]> {
     return Promise.all(this.#logsOf(id, attempt).map(async (log) => ({ name: log.name, size: await this.size(log) })));
   }

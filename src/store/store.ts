@@ -4,6 +4,7 @@ import { Blobs } from './blobs.js';
 import { Database } from './database.js';
 import { Episodes } from './episodes.js';
 import { Hosts } from './hosts.js';
+import { keepLocation } from './location.js';
 import { Logs } from './logs.js';
 import { openObjects } from './objects.js';
 import { Outputs } from './outputs.js';
@@ -19,18 +20,28 @@ export async function openStore({ dir, location, env }: { dir: string; location?
   const database = new Database(join(dir, 'showrunner.db'));
   const spoolDir = join(dir, 'spool');
   const blobs = new Blobs({ objects, database, spoolDir });
+  const logs = new Logs({ objects, database, spoolDir });
+  const outputs = new Outputs({ database, blobs });
+  const close = (): void => {
+    objects.close();
+    database.close();
+  };
+  const isInUse = (): boolean => logs.hasStored() || outputs.digests().size > 0;
+  await keepLocation(database, { location: location ? (objects.folder ?? location) : null, objects, isInUse }).catch(
+    (error: unknown) => {
+      close();
+      throw error;
+    },
+  );
   return {
     database,
     blobs,
-    logs: new Logs({ objects, database, spoolDir }),
-    outputs: new Outputs({ database, blobs }),
+    logs,
+    outputs,
     episodes: new Episodes(database),
     sweeps: new Sweeps(database),
     hosts: new Hosts(database),
     tokens: new Tokens(database),
-    close(): void {
-      objects.close();
-      database.close();
-    },
+    close,
   };
 }
