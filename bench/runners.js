@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { findProgram } from '../dist/host/devices/find-program.js';
+import { findProgram } from '../dist/os/find-program.js';
 import { startStack, until } from './stack.js';
 
 /**

@@ -1,7 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { basename, dirname, join, parse, resolve } from 'node:path';
+import { basename, dirname, join, parse } from 'node:path';
 import type { Complaint } from '../domain/document/explain.js';
 import { isMap, quote, type Path } from '../domain/document/issues.js';
 import { MAX_FILE_BYTES, parseDocument, parseOverride, type ParsedDocument } from '../domain/document/parse.js';
@@ -9,6 +8,7 @@ import { nearest } from '../domain/document/suggest.js';
 import { messageOf, UsageError } from '../domain/errors.js';
 import { specSchema, type Spec } from '../domain/spec.js';
 import { unlessMissing } from '../os/files.js';
+import { absolutePath } from '../os/paths.js';
 
 export interface SpecSource {
   /** A file, a folder that holds episode.yaml, or `-` for standard input. */
@@ -76,7 +76,7 @@ export async function checkLocalPaths<Local extends Pick<Spec, 'workdir' | 'inpu
 ): Promise<Local> {
   const complaints: Complaint[] = [];
   const locate = async (path: Path, typed: string, needsFolder: boolean): Promise<string> => {
-    const absolute = absolutePath(typed, baseDir);
+    const absolute = absolutePath(baseDir, typed);
     const message = await whyUnusable(absolute, needsFolder);
     if (message) complaints.push({ path, message });
     return absolute;
@@ -113,7 +113,7 @@ function fromCommand(command: string[], cwd: string): SpecDocument & { name: str
 
 async function fromFile(file: string, cwd: string): Promise<SpecDocument & { name: string }> {
   if (file === '-') return { document: parseDocument(await readHead(process.stdin), 'stdin'), baseDir: cwd, name: '' };
-  let path = absolutePath(file, cwd);
+  let path = absolutePath(cwd, file);
   let label = file;
   let bytes: Uint8Array;
   try {
@@ -148,10 +148,6 @@ function splitAssignment(option: string, assignment: string): [string, string] {
   const at = assignment.indexOf('=');
   if (at < 1) throw new UsageError(`${option} expects NAME=VALUE; found ${quote(assignment)}.`);
   return [assignment.slice(0, at), assignment.slice(at + 1)];
-}
-
-export function absolutePath(typed: string, baseDir: string): string {
-  return /^~([/\\]|$)/.test(typed) ? join(homedir(), typed.slice(1)) : resolve(baseDir, typed);
 }
 
 export async function whyUnusable(path: string, needsFolder: boolean): Promise<string | undefined> {

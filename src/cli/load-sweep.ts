@@ -8,7 +8,8 @@ import { messageOf, UsageError } from '../domain/errors.js';
 import { countPoints } from '../domain/sweep-points.js';
 import { checkSweep } from '../domain/sweep-rules.js';
 import { sweepSpecSchema, type Params, type SweepSpec } from '../domain/sweep-spec.js';
-import { absolutePath, checkLocalPaths, whyUnusable, type SpecDocument } from './load-spec.js';
+import { absolutePath } from '../os/paths.js';
+import { checkLocalPaths, whyUnusable, type SpecDocument } from './load-spec.js';
 
 export interface LoadedSweep {
   /** A `rows` file is named by its digest. */
@@ -35,7 +36,7 @@ export async function loadSweep({ document, baseDir }: SpecDocument, pinned: str
   }
   const spec = await checkLocalPaths(document.validate(sweepSpecSchema), document, baseDir);
   const { rows: given, matrix } = spec.sweep;
-  const file = typeof given === 'string' ? await readRows(absolutePath(given, baseDir), given, spec.params) : undefined;
+  const file = typeof given === 'string' ? await readRows(absolutePath(baseDir, given), given, spec.params) : undefined;
   const rows = file?.rows ?? (Array.isArray(given) ? given : undefined);
   const [column] = pins.find(([name]) => rows?.some((row) => Object.hasOwn(row, name))) ?? [];
   if (column) throw new UsageError(`-p ${column} would have no effect: sweep.rows gives each point its own.`);

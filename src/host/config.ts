@@ -8,6 +8,7 @@ import { splitRuntimeKey } from '../domain/runtime-match.js';
 import { checkModels, type SpecProblem } from '../domain/spec-rules.js';
 import { EpisodeError } from '../domain/states.js';
 import { durationMs } from '../domain/units.js';
+import { absolutePath } from '../os/paths.js';
 
 /** Reads a host's config and makes its paths absolute. Without a file, gives the defaults. */
 export async function loadHostConfig(file?: string): Promise<HostConfig> {
@@ -56,10 +57,11 @@ async function readSecret({ secrets }: HostConfig, env: NodeJS.ProcessEnv, name:
 }
 
 function anchor(config: HostConfig, dir: string): void {
-  for (const [name, path] of Object.entries(config.paths)) config.paths[name] = absolute(dir, path);
-  for (const secret of Object.values(config.secrets)) if ('file' in secret) secret.file = absolute(dir, secret.file);
-  if (config.lockDir) config.lockDir = absolute(dir, config.lockDir);
-  if (isPath(config.containerEngine)) config.containerEngine = absolute(dir, config.containerEngine);
+  for (const [name, path] of Object.entries(config.paths)) config.paths[name] = absolutePath(dir, path);
+  for (const secret of Object.values(config.secrets))
+    if ('file' in secret) secret.file = absolutePath(dir, secret.file);
+  if (config.lockDir) config.lockDir = absolutePath(dir, config.lockDir);
+  if (isPath(config.containerEngine)) config.containerEngine = absolutePath(dir, config.containerEngine);
   for (const hook of [...config.setup, ...config.teardown]) {
     const { command } = hook;
     if (Array.isArray(command) && isPath(command[0]) && !hook.cwd) command[0] = absoluteTemplate(dir, command[0]);
@@ -71,11 +73,11 @@ function anchor(config: HostConfig, dir: string): void {
 function anchorRuntime(runtime: RuntimeConfig, dir: string): void {
   const { launcher } = runtime;
   if (launcher && isPath(launcher[0])) launcher[0] = absoluteTemplate(dir, launcher[0]);
-  if (runtime.venv) runtime.venv = absolute(dir, runtime.venv);
-  if (isPath(runtime.conda)) runtime.conda = absolute(dir, runtime.conda);
-  if (runtime.assets) runtime.assets = absolute(dir, runtime.assets);
+  if (runtime.venv) runtime.venv = absolutePath(dir, runtime.venv);
+  if (isPath(runtime.conda)) runtime.conda = absolutePath(dir, runtime.conda);
+  if (runtime.assets) runtime.assets = absolutePath(dir, runtime.assets);
   if (runtime.cwd) runtime.cwd = absoluteTemplate(dir, runtime.cwd);
-  runtime.scripts = runtime.scripts.map((script) => absolute(dir, script));
+  runtime.scripts = runtime.scripts.map((script) => absolutePath(dir, script));
   for (const model of Object.values(runtime.models)) {
     if (model.cwd) model.cwd = absoluteTemplate(dir, model.cwd);
     if (model.compose) model.compose = absoluteTemplate(dir, model.compose);
@@ -86,14 +88,10 @@ function isPath(text: string | undefined): text is string {
   return /[/\\]/.test(text ?? '');
 }
 
-function absolute(dir: string, path: string, home = homedir()): string {
-  return /^~($|[/\\])/.test(path) ? resolve(home, `.${path.slice(1)}`) : resolve(dir, path);
-}
-
 /** For a path whose `$NAME`s are replaced at launch. A dollar in the folder's own name must survive that. */
 function absoluteTemplate(dir: string, path: string): string {
   const escape = (text: string): string => text.replaceAll('$', () => '$$');
-  return /^\$[^$]/.test(path) ? path : absolute(escape(dir), path, escape(homedir()));
+  return /^\$[^$]/.test(path) ? path : absolutePath(escape(dir), path, escape(homedir()));
 }
 
 function checkRules(config: HostConfig): SpecProblem[] {

@@ -1,5 +1,6 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { Database } from './database.js';
+import { hashOf } from './tokens.js';
 
 export const SESSION_LIFE_MS = 30 * 86_400_000;
 export const CODE_LIFE_MS = 15 * 60_000;
@@ -58,8 +59,4 @@ export class Sessions {
 
 function newSecret(): string {
   return randomBytes(24).toString('base64url');
-}
-
-function hashOf(secret: string): string {
-  return createHash('sha256').update(secret).digest('hex');
 }

@@ -114,7 +114,7 @@ function accessFrom({ info: { id, name, role }, revocation }: Entry): Access {
 }
 
 /** A token has 256 random bits, so a slow or salted hash would add nothing. */
-function hashOf(token: string): string {
+export function hashOf(token: string): string {
   return createHash('sha256').update(token).digest('hex');
 }
 

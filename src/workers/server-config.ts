@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Endpoint } from '../api/webhook-sender.js';
 import { decodeText } from '../domain/document/decode.js';
 import { parseDocument } from '../domain/document/parse.js';
 import { codeOf, messageOf, UsageError } from '../domain/errors.js';
 import { serverConfigSchema, type ServerConfig } from '../domain/server-config.js';
+import { absolutePath } from '../os/paths.js';
 
 const MIN_KEY_BYTES = 24;
 
@@ -24,18 +24,16 @@ export function loadServerConfig(file: string | undefined, home: string, env: No
   }
   const document = parseDocument(bytes, path);
   const config = document.validate(serverConfigSchema);
-  const absolute = (typed: string): string =>
-    /^~([/\\]|$)/.test(typed) ? join(homedir(), typed.slice(1)) : resolve(dirname(path), typed);
   for (const key of ['tlsCert', 'tlsKey', 'store'] as const) {
     const typed = config[key];
-    if (typed !== undefined && !/^\w+:\/\//.test(typed)) config[key] = absolute(typed);
+    if (typed !== undefined && !/^\w+:\/\//.test(typed)) config[key] = absolutePath(dirname(path), typed);
   }
 
   const webhooks = config.webhooks.map(({ url, secret, events }, index): Endpoint => {
     if (config.webhooks.findIndex((other) => other.url === url) < index)
       throw document.error(['webhooks', index, 'url'], 'An earlier webhook has this URL. List all its events there.');
     try {
-      const key = readKey('env' in secret ? secret : { file: absolute(secret.file) }, env);
+      const key = readKey('env' in secret ? secret : { file: absolutePath(dirname(path), secret.file) }, env);
       return { id: createHash('sha256').update(url).digest('hex').slice(0, 16), url, key, events };
     } catch (error) {
       throw document.error(['webhooks', index, 'secret'], messageOf(error));

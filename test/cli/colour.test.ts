@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { findProgram } from '../../src/host/devices/find-program.js';
+import { findProgram } from '../../src/os/find-program.js';
 
 const PRINT = new URL('../../dist/cli/print.js', import.meta.url).href;
 const CODE = `import { paint, print } from '${PRINT}'; print(paint.green('ok'));`;

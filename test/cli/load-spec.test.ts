@@ -20,7 +20,7 @@ test('finds a folder’s spec, names it, and makes its local paths absolute', as
   expect(spec).toMatchObject({
     name: 'nav [2]',
     workdir: baseDir,
-    inputs: { a: { path: join(baseDir, '地図 1.ply') }, b: { path: 'x' }, c: { path: join(homedir(), '/') } },
+    inputs: { a: { path: join(baseDir, '地図 1.ply') }, b: { path: 'x' }, c: { path: homedir() } },
   });
   expect((await load(cwd, { file: 'night.json' })).spec.name).toBe('night');
 });

@@ -1,9 +1,9 @@
 import { UsageError } from '../../domain/errors.js';
 import type { HostConfig } from '../../domain/host-config.js';
 import { durationMs } from '../../domain/units.js';
+import { findProgram } from '../../os/find-program.js';
 import { amd } from './amd.js';
 import { ascend } from './ascend.js';
-import { findProgram } from './find-program.js';
 import { nvidia } from './nvidia.js';
 import { Prober } from './prober.js';
 import { Tool } from './tool.js';

@@ -6,7 +6,7 @@ import type { HostHook } from '../../domain/host-config.js';
 import { durationMs, formatDuration } from '../../domain/units.js';
 import { ProcessError } from '../../domain/verdict.js';
 import { untilAborted, withSignal } from '../../os/abort.js';
-import { findProgram, isProgram } from '../devices/find-program.js';
+import { findProgram, isProgram } from '../../os/find-program.js';
 import type { Launch } from '../guardian/cell.js';
 import { culpritOf, exitError, launchOf, start, type Role, type Stage } from './stage.js';
 

@@ -1,8 +1,9 @@
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { HostConfig } from '../../domain/host-config.js';
 import { EpisodeError } from '../../domain/states.js';
 import { expand, UnsetVariableError } from '../../domain/variables.js';
+import { contains } from '../../os/paths.js';
 
 /** The place that `{ host: NAME, path }` names. It must exist, and lie inside the folder also once links are followed. */
 export function resolveHostPath(
@@ -34,11 +35,6 @@ export function resolveHostPath(
 export function staysInside(root: string, path: string): boolean {
   const real = realPlace(path);
   return contains(resolve(root), path) && real !== undefined && contains(realPlace(resolve(root)) ?? root, real);
-}
-
-function contains(root: string, path: string): boolean {
-  const way = relative(root, path);
-  return !isAbsolute(way) && way.split(sep)[0] !== '..';
 }
 
 /** Undefined behind a link that leads nowhere. */

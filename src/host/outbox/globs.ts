@@ -1,10 +1,11 @@
 import type { Dirent } from 'node:fs';
 import { lstat, readdir, realpath } from 'node:fs/promises';
-import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { codeOf, messageOf } from '../../domain/errors.js';
 import { staysInside } from '../../domain/listing.js';
 import { unlessMissing } from '../../os/files.js';
+import { contains } from '../../os/paths.js';
 import { mapFiles } from './files.js';
 import type { Parcel } from './parcel.js';
 
@@ -167,11 +168,6 @@ export function isExclusion(glob: string): boolean {
 /** Whether a file will be as unreadable next time. Other failures, such as too many open files, are tried again. */
 export function isLasting(error: unknown): boolean {
   return ['ENOENT', 'ENOTDIR', 'EISDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG'].includes(codeOf(error) ?? '');
-}
-
-function contains(dir: string, path: string): boolean {
-  const rest = relative(dir, path);
-  return rest !== '..' && !rest.startsWith(`..${sep}`) && !isAbsolute(rest);
 }
 
 /** Braces that hold a slash, as in `{a/b,c}`, cannot be matched a segment at a time. */

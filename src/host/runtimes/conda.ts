@@ -1,6 +1,6 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
-import { findProgram, isProgram } from '../devices/find-program.js';
+import { findProgram, isProgram } from '../../os/find-program.js';
 import { trialRun, type TrialRun } from './trial-run.js';
 
 const DUMP = 'require("fs").writeFileSync(process.argv[2], JSON.stringify(process.env))';

@@ -4,9 +4,9 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 import type { RuntimeConfig } from '../../domain/host-config.js';
 import type { Command } from '../../domain/scalars.js';
 import { unlessMissing } from '../../os/files.js';
-import { findProgram, isProgram } from '../devices/find-program.js';
 import { readRange, withFile } from '../results/files.js';
 import { digestOf } from '../../os/digest.js';
+import { findProgram, isProgram } from '../../os/find-program.js';
 import { Digests } from './digests.js';
 import type { Environment } from './environment.js';
 import { venvPrograms } from './launch.js';

@@ -1,9 +1,9 @@
-import { constants } from 'node:fs';
-import { access, chmod, copyFile, mkdir, mkdtemp, rm, stat } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { messageOf, UsageError } from '../../domain/errors.js';
 import { renameOver } from '../../os/files.js';
+import { findProgram, isProgram } from '../../os/find-program.js';
 
 export const TEMPORAL_CLI_VERSION = '1.7.0';
 
@@ -53,7 +53,7 @@ export async function findTemporal({ env, onInstall, releasesUrl = RELEASES_URL 
 /** The same, but it installs nothing. */
 export async function installedTemporal(env: NodeJS.ProcessEnv): Promise<string | undefined> {
   const chosen = env.SHOWRUNNER_TEMPORAL_BIN;
-  if (!chosen) return firstProgram([...onPath([FILE_NAME], env), cachedProgram(env)]);
+  if (!chosen) return firstProgram([await findProgram('temporal', env), cachedProgram(env)]);
   if (await isProgram(chosen)) return resolve(chosen);
   throw new UsageError(`SHOWRUNNER_TEMPORAL_BIN is ${chosen}, which is not a program. Correct it or unset it.`);
 }
@@ -90,11 +90,10 @@ async function createCondaPrefix(conda: string, dir: string, env: NodeJS.Process
   return program;
 }
 
-function findConda(env: NodeJS.ProcessEnv): Promise<string | undefined> {
-  const endings = process.platform === 'win32' ? ['.exe', '.bat'] : [''];
-  const names = ['micromamba', 'mamba', 'conda'].flatMap((name) => endings.map((ending) => name + ending));
+async function findConda(env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const onPath = await Promise.all(['micromamba', 'mamba', 'conda'].map((name) => findProgram(name, env)));
   // Their shell hooks define functions and export these variables, often without putting anything on PATH.
-  return firstProgram([...onPath(names, env), env.MAMBA_EXE, env.CONDA_EXE]);
+  return firstProgram([...onPath, env.MAMBA_EXE, env.CONDA_EXE]);
 }
 
 function cacheFolder(env: NodeJS.ProcessEnv): string {
@@ -104,21 +103,7 @@ function cacheFolder(env: NodeJS.ProcessEnv): string {
   return join(home, process.platform === 'darwin' ? 'Library/Caches' : '.cache', 'showrunner');
 }
 
-function onPath(names: string[], env: NodeJS.ProcessEnv): string[] {
-  const folders = (env.PATH ?? env.Path ?? '').split(delimiter).filter(Boolean);
-  return names.flatMap((name) => folders.map((folder) => resolve(folder, name)));
-}
-
 async function firstProgram(paths: (string | undefined)[]): Promise<string | undefined> {
   for (const path of paths) if (path && (await isProgram(path))) return path;
   return undefined;
-}
-
-async function isProgram(path: string): Promise<boolean> {
-  try {
-    await access(path, constants.X_OK);
-    return (await stat(path)).isFile();
-  } catch {
-    return false;
-  }
 }

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test, vi } from 'vitest';
 import { specSchema } from '../../../src/domain/spec.js';
 import { loadHostConfig } from '../../../src/host/config.js';
-import { findProgram } from '../../../src/host/devices/find-program.js';
 import { GuardianPool } from '../../../src/host/guardian/pool.js';
 import { Runtimes } from '../../../src/host/runtimes/runtimes.js';
+import { findProgram } from '../../../src/os/find-program.js';
 import { scratch, writeFiles } from '../../support/scratch.js';
 
 const guardians = new GuardianPool({ key: `runtimes-test-${process.pid}`, env: process.env, cgroups: false });
