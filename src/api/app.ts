@@ -16,7 +16,7 @@ import { temporalUiRoutes } from './routes/temporal-ui.js';
 import { tokenRoutes } from './routes/tokens.js';
 import type { ApiServices } from './services.js';
 import { authenticateCookie } from './session-cookie.js';
-import { acceptYaml } from './spec-body.js';
+import { acceptSpecs } from './spec-body.js';
 
 export async function createApp(services: ApiServices, tls?: { key: string; cert: string }): Promise<Http> {
   const { store, fleet, log } = services;
@@ -29,7 +29,7 @@ export async function createApp(services: ApiServices, tls?: { key: string; cert
       return token ? store.tokens.authenticate(token) : authenticateCookie(request, browsers);
     },
   });
-  acceptYaml(http);
+  acceptSpecs(http);
   episodeRoutes(http, services);
   logRoutes(http, store);
   outputRoutes(http, {

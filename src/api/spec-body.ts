@@ -1,11 +1,25 @@
 import type { z } from 'zod';
 import { MAX_FILE_BYTES, parseDocument } from '../domain/document/parse.js';
+import { protectNumbers } from '../domain/document/typed-json.js';
 import { DocumentError, validateValue } from '../domain/document/validate.js';
 import { Problem } from '../domain/problem.js';
 import type { Http } from './http.js';
 
-/** Lets a route take a spec as people write it, so that its errors have lines. */
-export function acceptYaml(http: Http): void {
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** The body has values for a program, so its numbers stay as typed. */
+    typedNumbers?: boolean;
+  }
+}
+
+/** Lets a route take a spec as people write it: YAML, whose errors have lines, or JSON. */
+export function acceptSpecs(http: Http): void {
+  const parseJson = http.getDefaultJsonParser('error', 'error');
+  http.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) => {
+    if (!request.routeOptions.config.typedNumbers) return void parseJson(request, body, done);
+    const { text, restore } = protectNumbers(body);
+    void parseJson(request, text, (error, value) => done(error, restore(value)));
+  });
   const types = ['application/yaml', 'application/x-yaml', 'text/yaml'];
   http.addContentTypeParser(types, { parseAs: 'buffer', bodyLimit: MAX_FILE_BYTES }, (_request, body, done) =>
     done(null, body),

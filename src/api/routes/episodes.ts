@@ -22,7 +22,7 @@ export function episodeRoutes(http: Http, { client, store, intake, records, reap
   http.post(
     '/v1/episodes',
     {
-      config: { roles: USERS },
+      config: { roles: USERS, typedNumbers: true },
       schema: {
         tags,
         summary: 'Submit an episode',

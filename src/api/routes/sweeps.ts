@@ -23,7 +23,7 @@ export function sweepRoutes(http: Http, services: ApiServices): void {
   http.post(
     '/v1/sweeps',
     {
-      config: { roles: USERS },
+      config: { roles: USERS, typedNumbers: true },
       schema: {
         tags,
         summary: 'Submit a sweep',
@@ -105,7 +105,7 @@ export function sweepRoutes(http: Http, services: ApiServices): void {
   http.post(
     '/v1/sweeps/:id/points',
     {
-      config: { roles: USERS },
+      config: { roles: USERS, typedNumbers: true },
       schema: {
         tags,
         summary: 'Add points to an open sweep',
