@@ -13,6 +13,7 @@ import { ATTRIBUTE, CONTROL_QUEUE } from '../contract/names.js';
 import { WEBHOOK_QUEUE } from '../contract/webhook.js';
 import { UsageError } from '../domain/errors.js';
 import { isLoopbackUrl } from '../domain/join-token.js';
+import { LIVE_STATES } from '../domain/states.js';
 import { GuardianPool } from '../host/guardian/pool.js';
 import { untilAborted } from '../os/abort.js';
 import { writeAtomic } from '../os/files.js';
@@ -25,6 +26,7 @@ import { choosePorts, type Ports } from './server-ports.js';
 import { createWebhookWorker } from './server-webhooks.js';
 import { Teardown } from './teardown.js';
 import { findTemporal } from './temporal/binary.js';
+import { bindTemporal } from './temporal/binding.js';
 import { connectClient } from './temporal/client.js';
 import { startEmbedded } from './temporal/embedded.js';
 import { prepareNamespace } from './temporal/namespace.js';
@@ -95,6 +97,10 @@ async function start(options: ServerOptions, teardown: Teardown): Promise<{ file
   const { searchAttributes } = await prepareNamespace(client, {
     owned: !external,
     searchAttributes: SEARCH_ATTRIBUTES,
+  });
+  await bindTemporal(join(dir, 'temporal.json'), client, {
+    external: external ? { address: external.address, namespace: external.namespace } : null,
+    hasOpenWork: store.episodes.list({ state: [...LIVE_STATES], limit: 1 }).length + store.sweeps.live().length > 0,
   });
 
   const closed = new AbortController();

@@ -3,9 +3,10 @@ import { existsSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { SweepsClient } from '../../src/client/sweeps.js';
 import { freePort } from '../../src/os/ports.js';
 import { scratch } from '../support/scratch.js';
-import { startStack, type Stack } from '../support/stack.js';
+import { launch, startStack, type Stack } from '../support/stack.js';
 import { startTemporal } from '../support/temporal.js';
 
 // This file also shows that an external Temporal serves as well as the embedded one.
@@ -23,8 +24,8 @@ afterAll(async () => {
 
 const TRIVIAL = { scene: { command: 'true' } };
 
-function post(body, headers = {}) {
-  return fetch(`${stack.file.url}/v1/episodes`, {
+function post(body, headers = {}, route = 'episodes') {
+  return fetch(`${stack.file.url}/v1/${route}`, {
     method: 'POST',
     headers: { authorization: `Bearer ${stack.token}`, 'content-type': 'application/json', ...headers },
     body: typeof body === 'string' ? body : JSON.stringify(body),
@@ -35,6 +36,32 @@ test('an external Temporal runs the episodes, and none is embedded', async () =>
   const { id } = await stack.run(TRIVIAL);
   expect((await temporal.client.workflow.getHandle(id).result()).state).toBe('succeeded');
   expect(existsSync(join(stack.home, 'server', 'temporal'))).toBe(false);
+});
+
+test('a server with open episodes refuses another Temporal, and they run once it has its own again', async () => {
+  const id = await stack.submit({ ...TRIVIAL, pool: 'later' });
+  await stack.restartServer('SIGTERM', async () => {
+    const forgetful = launch(['serve', '--port', '0'], { ...stack.env, TEMPORAL_ADDRESS: '' });
+    onTestFinished(() => forgetful.stop());
+    await expect(forgetful.ready).rejects.toThrow(`Set TEMPORAL_ADDRESS=${temporal.settings.address}`);
+  });
+  await stack.testWorker('later', { config: { pools: ['later'] } });
+  expect((await stack.episodes.wait(id)).state).toBe('succeeded');
+});
+
+test('numbers in a JSON spec, or in added points, reach the scene as typed', async () => {
+  const params = '{"a": 3.10, "b": 12345678901234567890, "c": [1.0, "2.0"], "d": 7}';
+  const expected = { a: '3.10', b: '12345678901234567890', c: '[1.0,"2.0"]', d: '7' };
+  const scene = '"scene": {"command": "echo $EPISODE_PARAM_B"}, "devices": 1.0, "timeouts": {"scene": 90.0}';
+  const record = await stack.episodes.wait((await (await post(`{${scene}, "params": ${params}}`)).json()).id);
+  expect([record.params, await stack.log(record.id)]).toEqual([expected, `${expected.b}\n`]);
+
+  const { id } = await (await post(`{${scene}, "params": {"e": 1e-05}, "sweep": {"open": true}}`, {}, 'sweeps')).json();
+  await post(`{"points": [${params}]}`, {}, `sweeps/${id}/points`);
+  const sweeps = new SweepsClient(stack.transport);
+  await sweeps.close(id);
+  await sweeps.wait(id);
+  expect((await sweeps.trials(id)).trials).toMatchObject([{ params: { ...expected, e: '1e-05' } }]);
 });
 
 test('every request needs the token, which only its owner can read', async () => {
