@@ -83,7 +83,8 @@ export class Records {
       ...rest,
       requestDigest,
       params: spec.params,
-      progress: this.store.episodes.progressOf(id),
+      // The scene's last events arrive after it has ended.
+      progress: state === 'releasing' || state === 'uploading' ? null : this.store.episodes.progressOf(id),
       outputs: [],
       outputCount: 0,
       late: isNews ? { reason: late.reason, message: late.message, result: late.result, release: late.release } : null,

@@ -88,7 +88,7 @@ export class Episodes {
       revision,
     );
     if (changed === 0) return;
-    if (status.state !== 'releasing' && status.state !== 'uploading') this.#progress.delete(id);
+    this.#progress.delete(id);
     if (status.state === 'queued') this.events.emit('queued', this.get(id)?.plan.queue ?? '');
     this.#announce(id);
   }

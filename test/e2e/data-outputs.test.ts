@@ -48,6 +48,18 @@ test('logs, progress and series are live, and a bad event is a warning', async (
   });
 });
 
+test("a scene's progress is not shown as that of a later phase", async () => {
+  const gate = join(scratch(), 'gate');
+  const command = `trap '' TERM; echo '{"progress": 0.9}' >> "$EPISODE_EVENTS"; ${awaitFile(gate)}`;
+  const id = await stack.submit({ scene: { command }, timeouts: { stop: '2m' } });
+  await expect.poll(() => stack.episodes.get(id)).toMatchObject({ state: 'running', progress: 0.9 });
+  await stack.episodes.stop(id);
+  await stack.reach(id, 'releasing');
+  expect((await stack.episodes.get(id)).progress).toBeNull();
+  writeFileSync(gate, '');
+  await stack.episodes.wait(id);
+});
+
 test('`yes` is capped to its head and tail, and can be stopped', async () => {
   const id = await stack.submit({ scene: { command: 'echo first; yes' } });
   await expect.poll(async () => (await stack.log(id)).length).toBeGreaterThanOrEqual(48 * 1024);
