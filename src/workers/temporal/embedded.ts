@@ -125,7 +125,8 @@ async function supportedFlags({ binary, env }: EmbeddedOptions): Promise<string[
 function environment(env: NodeJS.ProcessEnv): Record<string, string> {
   const basic = /^(PATH|HOME|USER|TZ|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|APPDATA|GOMAXPROCS|GOMEMLIMIT)$/i;
   const kept = Object.entries(env).filter((entry): entry is [string, string] => basic.test(entry[0]) && !!entry[1]);
-  return { ...Object.fromEntries(kept), TEMPORAL_VERSION_CHECK_DISABLED: '1' };
+  // It does not start without a user's name, which a container's bare uid may not have.
+  return { USER: 'showrunner', ...Object.fromEntries(kept), TEMPORAL_VERSION_CHECK_DISABLED: '1' };
 }
 
 /** Its own banner, unlike an open port, cannot come from some other server. */
@@ -143,7 +144,9 @@ async function untilReady(logFile: string, exited: Promise<string>): Promise<voi
 async function explain({ exitCode, signal }: Exit, logFile: string): Promise<string> {
   const how = exitCode === undefined ? `was killed${signal ? ` by ${signal}` : ''}` : `exited with status ${exitCode}`;
   const lines = (await readLog(logFile)).trimEnd().split('\n').slice(-10);
-  return [`Temporal ${how}. The end of ${logFile}:`, ...lines.map((line) => `  ${line.slice(0, 400)}`)].join('\n');
+  // Go puts the cause at the end of a long chain of wrappers.
+  const brief = (line: string): string => (line.length > 600 ? `${line.slice(0, 200)} … ${line.slice(-400)}` : line);
+  return [`Temporal ${how}. The end of ${logFile}:`, ...lines.map((line) => `  ${brief(line)}`)].join('\n');
 }
 
 function readLog(logFile: string): Promise<string> {
