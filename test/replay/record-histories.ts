@@ -6,6 +6,7 @@ import { historyToJSON } from '@temporalio/common/proto-utils';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { SweepsClient } from '../../src/client/sweeps.js';
+import { SIGNAL } from '../../src/contract/names.js';
 import { freePort } from '../../src/os/ports.js';
 import { makeFolder } from '../support/scratch.js';
 import { startStack, until, type Stack } from '../support/stack.js';
@@ -17,7 +18,8 @@ const TRUE = { scene: { command: 'true' } };
 
 let stack: Stack;
 let url: string;
-const web = createServer((_request, response) => response.end(WORLD));
+let webStatus = 200;
+const web = createServer((_request, response) => response.writeHead(webStatus).end(WORLD));
 beforeAll(async () => {
   url = `http://127.0.0.1:${await freePort()}`;
   web.listen(Number(new URL(url).port), '127.0.0.1');
@@ -27,7 +29,7 @@ beforeAll(async () => {
 });
 afterAll(() => stack.close().finally(() => web.close()));
 
-const handle = async (id) => (await stack.temporal()).workflow.getHandle(id);
+const handle = async (id, runId?) => (await stack.temporal()).workflow.getHandle(id, runId);
 const closed = (id) => until(async () => (await (await handle(id)).describe().catch(() => undefined))?.closeTime && id);
 const ended = async (spec) => closed(await stack.submit(spec));
 const sweeps = () => new SweepsClient(stack.transport);
@@ -58,8 +60,8 @@ async function fromSdk(workflowId, spec) {
   return closed(workflowId);
 }
 
-async function anyClosed(type) {
-  const query = `WorkflowType = '${type}' AND ExecutionStatus = 'Completed'`;
+async function anyClosed(type, status = 'Completed') {
+  const query = `WorkflowType = '${type}' AND ExecutionStatus = '${status}'`;
   return until(
     async () =>
       (await (await stack.temporal()).workflow.list({ query })[Symbol.asyncIterator]().next()).value?.workflowId,
@@ -87,7 +89,7 @@ async function runningSweep() {
 }
 
 /** Each gives the id of the workflow to record. Those that stay open stand for workflows that run during an upgrade. */
-const SCENARIOS: Record<string, () => Promise<string>> = {
+const SCENARIOS: Record<string, () => Promise<string | { workflowId: string; runId: string }>> = {
   'episode-succeeded': () =>
     ended({
       inputs: { world: { url: `${url}/world.ply` } },
@@ -130,17 +132,32 @@ const SCENARIOS: Record<string, () => Promise<string>> = {
   'host-command': () => stack.hosts.resume('rig').then(() => anyClosed('hostCommand')),
   'sweep-reuse-none': async () => closed(await sweep({})),
   'sweep-reuse-models': async () => closed(await sweep({ reuse: 'models', parallel: 1 })),
+  'sweep-failed': async () => closed(await sweep({ parallel: 1 }, { scene: { command: 'exit 3' } })),
+  'sweep-continued-as-new': async () => {
+    const workflowId = await runningSweep();
+    const { runId } = await (await handle(workflowId)).describe();
+    await until(async () => {
+      await (await handle(workflowId)).signal(SIGNAL.news);
+      return (await (await handle(workflowId)).describe()).runId !== runId;
+    });
+    return { workflowId, runId };
+  },
   'sweep-stopped': () => after(runningSweep(), (id) => sweeps().stop(id)),
   'sweep-cancelled': () => after(runningSweep(), async (id) => (await handle(id)).cancel()),
   'sweep-still-running': runningSweep,
   'webhook-delivered': () => ended(TRUE).then(() => anyClosed('webhook')),
+  'webhook-abandoned': () => {
+    webStatus = 410;
+    return ended(TRUE).then(() => anyClosed('webhook', 'Failed'));
+  },
 };
 
 test.for(Object.keys(SCENARIOS))('%s', async (name, context) => {
   const file = join(HISTORIES, `${name}.json`);
   if (existsSync(file)) context.skip('It has a history, which must never be replaced.');
-  const workflowId = await SCENARIOS[name]();
-  const history = JSON.parse(historyToJSON(await (await handle(workflowId)).fetchHistory()));
+  const found = await SCENARIOS[name]();
+  const { workflowId, runId } = typeof found === 'string' ? { workflowId: found, runId: undefined } : found;
+  const history = JSON.parse(historyToJSON(await (await handle(workflowId, runId)).fetchHistory()));
   expect(history.events.length).toBeGreaterThan(3);
   // These tell of the recording machine, and play no part in a replay.
   const text = JSON.stringify({ workflowId, history }, (key, value) =>
