@@ -20,7 +20,7 @@ export async function followSweep(
   }
   const client = new SweepsClient(transport);
   const status = new StatusLine();
-  detachOnInterrupt(status, id);
+  const endFollowing = detachOnInterrupt(status, id);
   let said = '';
   const onUpdate = (record: SweepRecord): void => {
     const { state, message, progress, points, workers } = record;
@@ -37,7 +37,7 @@ export async function followSweep(
   };
   const onDisconnect = (error: Error): void => status.say(`${error.message} Trying again.`);
   const record = await client.wait(id, { onUpdate, onDisconnect });
-  status.show('');
+  endFollowing();
   process.exitCode = exitStatusOf([record]);
   emit(flags, record, sweepHeading);
   if (flags.json || record.points.done === 0) return;

@@ -9,8 +9,9 @@ import { emit, plain, remark } from './print.js';
 import { progressBar, StatusLine } from './status-line.js';
 import { followLogs } from './verbs/logs.js';
 
-/** A shell's status for a command that Ctrl-C ended. */
+/** A shell's statuses for a command that SIGINT or SIGPIPE ended. */
 const INTERRUPTED = 130;
+const BROKEN_PIPE = 141;
 /** Most waits are over by then, and need no explanation. */
 export const EXPLAIN_WAIT_MS = 1000;
 
@@ -27,7 +28,7 @@ export async function follow(transport: Transport, submitted: EpisodeRecord, fla
     return emit(flags, submitted, () => id);
   }
   const status = new StatusLine();
-  detachOnInterrupt(status, id);
+  const endFollowing = detachOnInterrupt(status, id);
   const narrate = narrator(status);
   // With --json, stdout holds the record alone.
   const sink = flags.json ? process.stderr : process.stdout;
@@ -39,17 +40,27 @@ export async function follow(transport: Transport, submitted: EpisodeRecord, fla
     followLogs(transport, id, { all: true, to }),
   ]);
   narrate(record);
-  status.show('');
+  endFollowing();
   emit(flags, record, (ended) => `\n${describeRecord(ended)}`);
   process.exitCode = exitStatusOf([record]);
 }
 
-export function detachOnInterrupt(status: StatusLine, id: string): void {
-  process.once('SIGINT', () => {
+/** Detaches at Ctrl-C, or when stdout's reader leaves, and then never with status 0. Gives the function that ends this. */
+export function detachOnInterrupt(status: StatusLine, id: string): () => void {
+  const detach = (exitStatus: number) => (): void => {
+    status.show('');
     status.say(`\nDetached; ${id} goes on. Stop it with: showrunner stop ${id}`);
-    process.exit(INTERRUPTED);
-  });
+    process.exit(exitStatus);
+  };
+  const [onInterrupt, onBrokenPipe] = [detach(INTERRUPTED), detach(BROKEN_PIPE)];
+  process.once('SIGINT', onInterrupt);
+  process.stdout.prependListener('error', onBrokenPipe);
   status.say(`Following ${id}. Ctrl-C detaches.`);
+  return () => {
+    status.show('');
+    process.off('SIGINT', onInterrupt);
+    process.stdout.off('error', onBrokenPipe);
+  };
 }
 
 function narrator(status: StatusLine): (record: EpisodeRecord) => void {

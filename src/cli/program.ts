@@ -14,11 +14,13 @@ import { VERBS } from './verbs/index.js';
 
 const { env } = process;
 const home = resolve(env.SHOWRUNNER_HOME || join(homedir(), '.showrunner'));
+let isLocal = false;
 const context: CliContext = {
   env,
   home,
   async connect() {
     const location = await locateServer({ env, home });
+    isLocal = location?.source === 'local';
     if (location) return openTransport(location);
     throw new UnreachableError(`There is no server in ${home}. Start one with "showrunner up", or set SHOWRUNNER_URL.`);
   },
@@ -26,6 +28,8 @@ const context: CliContext = {
 
 // As when piped into `head`.
 process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : EXIT.failed));
+// Remarks that nobody reads are no reason to give up the result.
+process.stderr.on('error', () => undefined);
 
 const program = new Command('showrunner')
   .description('Runs simulation episodes on your own GPU hosts, and always gives the GPU back.')
@@ -40,6 +44,7 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) remark(plain(messageOf(error)));
+  if (error instanceof UnreachableError && isLocal) remark('If it is not running, start it with "showrunner up".');
   if (env.SHOWRUNNER_LOG === 'debug') console.error(error);
   process.exitCode = statusOf(error);
 }

@@ -33,6 +33,7 @@ export async function bringUp(context: CliContext, { port, devices, config }: Up
   const turn = await until(() => tryLock(join(home, 'locks', 'up.lock')), 'Another "showrunner up" did not finish.');
   try {
     if (!whoRuns(home, 'server')) await launch(context, 'server', ['serve', ...flag('--port', port)]);
+    else if (port) remark('The server already runs, and keeps its port. To change it, run "showrunner down" first.');
     const file = await until(() => readServerFile(home), 'The server did not become ready.');
     const settings = [...flag('--devices', devices), ...flag('--config', config && resolve(config))];
     if (!whoRuns(home, 'worker')) await launch(context, 'worker', ['worker', '--background', ...settings]);

@@ -1,4 +1,5 @@
 // For Node only. Every CLI verb loads this, so it imports nothing heavy.
+import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, UsageError } from '../domain/errors.js';
@@ -69,6 +70,8 @@ export async function readServerFile(home: string): Promise<ServerFile | undefin
   if (typeof file?.url !== 'string' || typeof file.tokenFile !== 'string') {
     throw new UsageError(`${path} is damaged. Delete it and start the server again.`);
   }
+  // The home has been moved since.
+  if (!existsSync(file.tokenFile)) file.tokenFile = join(home, 'token');
   return file as ServerFile;
 }
 

@@ -21,7 +21,9 @@ export function explainWait(needs: Needs, fleet: Host[], workspaceHost?: string)
 
   const obstacles = able.map((host) => ({ host, why: obstacle(needs, host) }));
   if (obstacles.every(({ why }) => why)) {
-    return `Waiting for a free device: ${list(obstacles.map(({ host, why }) => `${host.id} ${why}`))}.`;
+    const allAway = able.every(({ state }) => state === 'lost' || state === 'offline');
+    const remedy = allAway ? ' If no worker runs there, start one with "showrunner worker" or "showrunner up".' : '';
+    return `Waiting for a free device: ${list(obstacles.map(({ host, why }) => `${host.id} ${why}`))}.${remedy}`;
   }
   const exclusive = needs.workspace ? `workspace ${needs.workspace}` : needs.ports[0] && `port ${needs.ports[0]}`;
   return `Waiting for its turn${exclusive ? `, and for ${exclusive} to be free` : ''}.`;

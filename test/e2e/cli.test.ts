@@ -1,10 +1,11 @@
 // The CLI as a newcomer meets it: no server is configured, so `run` brings one up.
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { freePort, isPortFree } from '../../src/os/ports.js';
-import { alive, pidsIn } from '../support/evidence.js';
+import { alive, awaitFile, pidsIn } from '../support/evidence.js';
 import { makeFolder, removeFolder, scratch } from '../support/scratch.js';
 import { cleanEnv, CLI, until } from '../support/stack.js';
 import { temporalBinary } from '../support/temporal.js';
@@ -100,6 +101,32 @@ test('Ctrl-C detaches and says how to stop; stop and wait then do their part', a
   expect(await cli(['show', 'nothing'])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('There is no') });
 });
 
+test('a reader that leaves early never turns a failure into status 0', async () => {
+  const go = join(scratch(), 'go');
+  const following = cli(['run', '--', `echo a; ${awaitFile(go)}; echo b; exec sleep 987`]);
+  await once(following.stdout, 'data');
+  following.stdout.destroy();
+  writeFileSync(go, '');
+  const { exitCode, stderr } = await following;
+  expect(exitCode).toBe(141);
+  const [, id = ''] = /showrunner stop (\S+)/.exec(stderr) ?? [];
+  expect((await json('stop', id)).state).toBe('stopped');
+
+  for (const [words, status] of [
+    [['wait', id], 3],
+    [['report', id, '--csv', '--min-rate', '0.5'], 1],
+  ]) {
+    const unread = cli(words);
+    for (const stream of [unread.stdout, unread.stderr]) stream.destroy();
+    expect((await unread).exitCode).toBe(status);
+  }
+});
+
+test('ls shortens a long name, which would wrap every row', async () => {
+  await cli(['run', '--set', `name=${'n'.repeat(95)}`, '--', 'true']);
+  expect((await cli(['ls', '-n', '1'])).stdout).toMatch(/ n{39}… +succeeded/);
+});
+
 test('down ends the running episode and everything else, and up carries on with the queue', async () => {
   const dir = scratch();
   const running = (await cli(['run', '-d', '--', `echo $$ > ${dir}/pids; exec sleep 987`])).stdout;
@@ -110,9 +137,15 @@ test('down ends the running episode and everything else, and up carries on with 
   expect(await json('down')).toEqual({ ended: ['worker', 'server'] });
   expect([alive(pids), existsSync(join(dir, 'ran'))]).toEqual([[], false]);
   for (const address of [url, temporal.address]) expect(await isPortFree(Number(address.split(':').at(-1)))).toBe(true);
-  expect((await cli(['ls'])).exitCode).toBe(4);
+  expect(await cli(['ls'])).toMatchObject({ exitCode: 4, stderr: expect.stringContaining('showrunner up') });
 
-  expect((await json('up')).url).toBe(url);
+  // A home may be moved while it is down.
+  renameSync(home, (home = env.SHOWRUNNER_HOME = `${home}-moved`));
+  expect((await cli(['run', '--', 'true'])).exitCode).toBe(0);
+  expect(await cli(['up', '--port', '1234'])).toMatchObject({
+    stdout: expect.stringContaining(url),
+    stderr: expect.stringContaining('keeps its port'),
+  });
   expect(await json('wait', running, queued)).toMatchObject([
     { reason: 'host_shutdown', release: { verified: true } },
     { state: 'succeeded' },

@@ -4,7 +4,9 @@ import { emit } from '../print.js';
 export const down: Verb = (program, context) => {
   program
     .command('down')
-    .description('end what "up" started; running episodes end as host_shutdown, and queued ones are kept')
+    .description(
+      'end the local server, and the worker that "up" started; its episodes end as host_shutdown, queued ones are kept',
+    )
     .option('--json', 'print what was ended')
     .action(async (flags: { json?: boolean }) => {
       const { bringDown } = await import('../stack.js');

@@ -15,6 +15,7 @@ import { emit, remark, table } from '../print.js';
 import { isSweep, type AnyRecord } from '../records.js';
 
 const PAGE = 500;
+const NAME_WIDTH = 40;
 const NOTE_WIDTH = 100;
 
 export const ls: Verb = (program, context) => {
@@ -85,14 +86,14 @@ function row(record: EpisodeRecord): string[] {
   const { id, name, state, host, reason, message, progress, release } = record;
   const cause = state === 'failed' ? `${reason}: ${message?.split('\n')[0]}` : state === 'succeeded' ? '' : message;
   const note = `${release?.verified === false ? 'Release not verified. ' : ''}${progress === null ? (cause ?? '') : `${Math.round(progress * 100)}%`}`;
-  return [id, name, state, host ?? '', ...times(record), shortened(note, NOTE_WIDTH)];
+  return [id, shortened(name, NAME_WIDTH), state, host ?? '', ...times(record), shortened(note, NOTE_WIDTH)];
 }
 
 function sweepRow(record: SweepRecord): string[] {
   const { id, name, state, reason, message, endedAt } = record;
   const why = !endedAt && message ? `. ${message.split('\n')[0]}` : '';
   const note = `${state === 'failed' ? `${reason}: ` : ''}${sweepTally(record)}${why}`;
-  return [id, name, state, '', ...times(record), shortened(note, NOTE_WIDTH)];
+  return [id, shortened(name, NAME_WIDTH), state, '', ...times(record), shortened(note, NOTE_WIDTH)];
 }
 
 function times(record: AnyRecord): string[] {

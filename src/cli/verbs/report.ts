@@ -31,6 +31,10 @@ export const report: Verb = (program, context) => {
       const client = new SweepsClient(transport);
       const record = await findRecord(transport, id);
       const result = await client.report(record.id, flags);
+      const isPartial = remarkIfPartial(record);
+      const why = flags.minRate !== undefined && (isPartial ? 'points are missing' : whyBelow(result, flags.minRate));
+      // Before any output, since a reader that leaves early ends the process.
+      if (why) process.exitCode = EXIT.failed;
       for (const format of formats) {
         const chunks = chunksOf(await client.export(record.id, format, flags));
         await (printed.includes(format)
@@ -39,12 +43,7 @@ export const report: Verb = (program, context) => {
       }
       const { reportText } = await import('../../domain/report/text.js');
       if (printed.length === 0) emit(flags, result, reportText);
-      const isPartial = remarkIfPartial(record);
-      if (flags.minRate === undefined) return;
-      const why = isPartial ? 'points are missing' : whyBelow(result, flags.minRate);
-      if (!why) return;
-      remark(`--min-rate ${percent(flags.minRate)} is not met: ${why}.`);
-      process.exitCode = EXIT.failed;
+      if (why) remark(`--min-rate ${percent(flags.minRate ?? 0)} is not met: ${why}.`);
     });
 };
 
