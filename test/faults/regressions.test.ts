@@ -101,6 +101,22 @@ describe.skipIf(process.platform !== 'linux')('on Linux', () => {
     expect(await lab.episodes.wait(id)).toMatchObject({ reason: 'host_lost', culprit: null });
   });
 
+  test('a warm worker that has run every point is not timed out, whatever else befalls it as it is ended', async () => {
+    const lingering = `require('showrunner').map(() => ({ success: true }));
+      process.on('SIGTERM', () => process.kill(Number(require('fs').readFileSync('model.pid')), 'SIGKILL'));
+      setInterval(() => {}, 1000);`;
+    const { id } = await lab.sweeps.submit({
+      models: { policy: { command: 'echo $$ > model.pid; echo up; exec sleep 600', ready: { log: 'up' } } },
+      scene: { command: [process.execPath, '-e', lingering] },
+      sweep: { matrix: { seed: [1] }, reuse: 'scene' },
+      timeouts: { exit: '100ms', stop: '1s' },
+    });
+    expect(await lab.sweeps.wait(id)).toMatchObject({ state: 'succeeded', successes: 1 });
+    expect((await lab.episodes.list({ sweep: id })).episodes).toMatchObject([
+      { reason: 'completed', warnings: expect.arrayContaining([expect.stringContaining('After its last point')]) },
+    ]);
+  });
+
   test('a result written in answer to SIGTERM does not count, even if the worker dies just then', async () => {
     const { worker } = lab.hosts[0];
     const pretend = `echo "$CLAIM" > "$EPISODE_RESULT"; kill -KILL ${worker.process.pid}`;

@@ -1,3 +1,4 @@
+import type { EpisodeError } from '../../domain/states.js';
 import { withSignal } from '../../os/abort.js';
 import type { Judgement } from '../episode/judgement.js';
 import { runScene, type SceneOptions } from '../episode/scene.js';
@@ -44,7 +45,9 @@ export async function runWarmScene(stage: Stage, feed: Feed, options: SceneOptio
     ...judgement,
     verdict: { reason, message },
   });
-  if (dealer.phase === 'leaving' && verdict.reason !== 'completed' && !options.signal.aborted)
+  // An interruption that came while the scene was already being ended is not the cause of anything.
+  const isCutShort = (options.signal.reason as EpisodeError | undefined)?.reason === verdict.reason;
+  if (dealer.phase === 'leaving' && verdict.reason !== 'completed' && !isCutShort)
     return {
       verdict: feed.completion,
       trials: [],
