@@ -1,9 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { SweepsClient } from '../../src/client/sweeps.js';
 import { alive, linesOf } from '../support/evidence.js';
-import { folderIn, journalOf } from '../support/fleet.js';
+import { folderIn, hold, hostIs, journalOf } from '../support/fleet.js';
 import { startStack, until, type Stack } from '../support/stack.js';
+import { vendorTools } from '../support/vendor-tools.js';
 
 let stack: Stack;
 beforeAll(async () => {
@@ -48,4 +50,66 @@ test('a worker that crashes before or after any write of its journal loses no re
   }
   expect(journalOf(stack.home, 'rig')).toEqual([]);
   await expect.poll(async () => (await stack.hosts.get('rig')).devices).toMatchObject([{ state: 'free' }]);
+});
+
+test('a worker that crashes at any write of its recovery still leaves one teardown, the outputs and a receipt', async () => {
+  const config = { pools: [] };
+  const dir = folderIn(stack);
+  let at = 0;
+  let worker = await stack.worker('again', { config });
+  // The late teardown's cell, the outcome and the removal. The last worker runs out of moments.
+  for (let crashed = true; crashed;) {
+    const teardowns = join(dir, `${++at}.teardowns`);
+    const spec = { host: 'again', teardown: [{ command: `echo ran >> '${teardowns}'` }], outputs: ['out.txt'] };
+    const scene = await hold(stack, spec, { before: 'echo kept > out.txt' });
+    const pids = await scene.started();
+    worker.signal('SIGKILL');
+    await worker.exited;
+
+    const env = { NODE_OPTIONS, CRASH_AT: String(at), CRASH_IN_RECOVERY: '1' };
+    const second = stack.launchWorker('again', { config, env });
+    crashed = false;
+    void second.exited.then((status) => (crashed = status === 'SIGKILL'));
+    await until(() => crashed || readdirSync(join(stack.home, 'hosts', 'again', 'episodes')).length === 0);
+    worker = crashed ? await stack.worker('again', { config }) : second;
+
+    await expect
+      .poll(() => stack.episodes.get(scene.id), { message: `moment ${at}` })
+      .toMatchObject({ state: 'failed', reason: 'host_lost', outputs: [{ location: 'store' }] });
+    const { release, late } = await scene.ended();
+    expect([release.verified || late?.release.verified, alive(pids), scene.launches()]).toEqual([true, [], 1]);
+    expect(linesOf(teardowns), `moment ${at}`).toEqual(['ran']);
+    await until(() => journalOf(stack.home, 'again').length === 0);
+  }
+  await worker.stop();
+  expect(at - 1).toBe(2 * 3);
+}, 240_000);
+
+// The lease is the first write, and the cell for its points the second.
+test.for([3, 4])('a warm worker that crashes as it journals a cell, at moment %i, loses no point', async (at) => {
+  const [host, config, runs] = [`warm-${at}`, { pools: [] }, join(folderIn(stack), 'runs')];
+  const worker = await stack.worker(host, { config, env: { NODE_OPTIONS, CRASH_AT: String(at) } });
+  const sweeps = new SweepsClient(stack.transport);
+  const scene = { command: `echo $EPISODE_PARAM_SEED >> '${runs}'` };
+  const { id } = await sweeps.submit({ host, scene, sweep: { matrix: { seed: [1, 2] }, reuse: 'models' } });
+  expect([await worker.exited, linesOf(runs)]).toEqual(['SIGKILL', []]);
+  await stack.testWorker(host, { config });
+  expect(await sweeps.wait(id)).toMatchObject({ state: 'succeeded', errors: 0 });
+  expect(linesOf(runs)).toEqual(['1', '2']);
+  for (const { release } of (await stack.episodes.list({ sweep: id })).episodes) expect(release.verified).toBe(true);
+});
+
+// The lease and the outcome come first.
+test.for([5, 6])('a worker that crashes as it lifts a quarantine, at moment %i, still reports it', async (at) => {
+  const [host, dir] = [`dirty-${at}`, folderIn(stack)];
+  const tools = vendorTools({ count: 1, dir });
+  const config = { pools: [], probeInterval: '1s', releaseTimeout: '300ms', lockDir: join(dir, 'locks') };
+  const worker = await stack.worker(host, { config, env: { PATH: tools.path, NODE_OPTIONS, CRASH_AT: String(at) } });
+  const { id, release } = await stack.run({ host, scene: { command: `echo '0 4000' >> '${tools.state}/leaks'` } });
+  expect(release.verified).toBe(false);
+  tools.clear();
+  expect(await worker.exited).toBe('SIGKILL');
+  await stack.testWorker(host, { config, env: { PATH: tools.path } });
+  await hostIs(stack, host, ({ devices }) => devices[0].state === 'free');
+  await expect.poll(() => stack.episodes.get(id)).toMatchObject({ late: { release: { verified: true } } });
 });
