@@ -11,12 +11,13 @@ import { handoffs, newFile, nowMs, quantile, sleeper, stamp, stampsIn, startsAnd
 /** @typedef {import('./runners.js').Runner} Runner */
 
 const SEEDS = Array.from({ length: 20 }, (_, seed) => seed);
+const SEED_ROUNDS = 5;
 
 /** @returns {Promise<import('./run.js').Row[]>} */
 export async function run() {
   const peers = await onPeers(async (runner) => ({
     ...(await latencies(runner)),
-    seedsMs: await seedsByScript(runner),
+    seeds: await inRounds(() => seedsByScript(runner)),
   }));
   const runner = await showrunner();
   try {
@@ -37,10 +38,21 @@ export async function run() {
       target,
     });
     const { pueue, 'task-spooler': spooler } = peers;
+    /** @param {number[]} values @param {number} share */
+    const seconds = (values, share = 0.5) => quantile(values, share) / 1000;
     const peer = Object.entries(peers)
-      .map(([name, { seedsMs }]) => `${name} ${(seedsMs / 1000).toFixed(1)}`)
+      .map(([name, { seeds }]) => `${name} ${seconds(seeds).toFixed(1)} / ${seconds(seeds, 0.95).toFixed(1)}`)
       .join('; ');
-    const { none, models } = await seedsBySweep(runner.stack);
+    const swept = await seedsBySweep(runner.stack);
+    /** @param {'none' | 'models'} reuse @param {number | undefined} target */
+    const seedsRow = (reuse, target) => ({
+      measure: `20 seeds, reuse: ${reuse}, median`,
+      value: seconds(swept[reuse]),
+      p95: seconds(swept[reuse], 0.95),
+      unit: 's',
+      peer,
+      target,
+    });
     return [
       row("A scene's exit to the next one's start", 'gaps', pueue && 0.5 * quantile(pueue.gaps, 0.5)),
       row('Submission to the scene running', 'starts', pueue && 0.75 * quantile(pueue.starts, 0.5)),
@@ -51,14 +63,8 @@ export async function run() {
         unit: 'ms',
         target: 1000,
       },
-      { measure: '20 seeds, reuse: none', value: none / 1000, unit: 's', peer, target: pueue && pueue.seedsMs / 1000 },
-      {
-        measure: '20 seeds, reuse: models',
-        value: models / 1000,
-        unit: 's',
-        peer,
-        target: spooler && spooler.seedsMs / 2000,
-      },
+      seedsRow('none', pueue && seconds(pueue.seeds)),
+      seedsRow('models', spooler && 0.5 * seconds(spooler.seeds)),
     ];
   } finally {
     await runner.close();
@@ -138,7 +144,14 @@ async function seedsBySweep({ transport, episodes }) {
     await sweeps.wait(id);
     return lastOf(ends) - startedAt;
   };
-  return { none: await time('none'), models: await time('models') };
+  return { none: await inRounds(() => time('none')), models: await inRounds(() => time('models')) };
+}
+
+/** @param {() => Promise<number>} measure */
+async function inRounds(measure) {
+  const times = [];
+  while (times.length < SEED_ROUNDS) times.push(await measure());
+  return times;
 }
 
 /** @param {string} file */
