@@ -13,7 +13,15 @@ test('only a number that would change becomes text', () => {
 });
 
 test('whatever JavaScript wrote is read back as it was', () => {
-  fc.assert(fc.property(fc.json(), (text) => void expect(parse(`[1.0, ${text}]`)).toEqual(['1.0', JSON.parse(text)])));
+  fc.assert(
+    fc.property(fc.json({ maxDepth: 5 }), (text) => {
+      expect(parse(`[1.0, ${text}]`)).toEqual(['1.0', JSON.parse(text)]);
+    }),
+  );
+});
+
+test('a value that is too deep to walk is read in the ordinary way', () => {
+  expect(parse(`${'['.repeat(500)}1.0${']'.repeat(500)}`).flat(Infinity)).toEqual([1]);
 });
 
 test.for(['007', '1.', '[1.0.0]', '"open 1.0'])('%s is still not JSON', (text) => {

@@ -21,6 +21,9 @@ export function protectNumbers(original: string): { text: string; restore: (valu
       : Object.fromEntries(Object.entries(value).map(([key, item]) => [key, unmark(item)]));
     return Object.defineProperty(copy, TYPED_JSON, { value: () => JSON.stringify(value).replace(marked, '$1') });
   };
-  // What is too deep is refused by whoever validates it.
-  return { text, restore: (value) => (text === original || isTooDeep(value) ? value : unmark(value)) };
+  const restore = (value: unknown): unknown => {
+    if (text === original) return value;
+    return isTooDeep(value) ? JSON.parse(original) : unmark(value);
+  };
+  return { text, restore };
 }
