@@ -1,15 +1,15 @@
 // JSON whose numbers stay as typed, as a document's do: `JSON.parse` would make another seed of 12345678901234567890.
 import { TYPED_JSON } from '../scalars.js';
 import { isTooDeep } from './limits.js';
+import { JSON_NUMBER } from './values.js';
 
 /** The closing quote is optional, so that a text without one is not searched again from each of its escaped quotes. */
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*/g;
-const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
 /** Parse `text` in place of the original, and pass the value to `restore`. A number that would change becomes text. */
 export function protectNumbers(original: string): { text: string; restore: (value: unknown) => unknown } {
   const mark = `${Math.random()}:`;
-  const isLossy = (token: string): boolean => NUMBER.test(token) && String(Number(token)) !== token;
+  const isLossy = (token: string): boolean => JSON_NUMBER.test(token) && String(Number(token)) !== token;
   const text = original.replace(TOKEN, (token) => (isLossy(token) ? `"${mark}${token}"` : token));
   const marked = new RegExp(`"${mark}([^"]+)"`, 'g');
 
