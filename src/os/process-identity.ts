@@ -4,6 +4,8 @@ import { codeOf } from '../domain/errors.js';
 import { once } from './native.js';
 import { bootCount, queryProcess } from './native-windows.js';
 
+const PF_EXITING = 0x4;
+
 /** Pids are reused and start times are shared, so only all three together name a process. */
 export interface ProcessIdentity {
   bootId: string;
@@ -16,6 +18,8 @@ export interface ProcessInfo extends ProcessIdentity {
   parent: number;
   /** False for one that has exited and waits to be reaped. */
   alive: boolean;
+  /** It runs no more code, but the kernel may take seconds to free what it held, such as a GPU. Only Linux tells. */
+  exiting?: boolean;
   stopped?: boolean;
   group?: number;
   session?: number;
@@ -88,6 +92,7 @@ function readProcStat(pid: number): ProcessInfo | undefined {
     session: Number(session),
     // A process whose first thread has ended shows as a zombie while its other threads run.
     alive: !'ZX'.includes(state) || Number(fields[17]) > 1,
+    exiting: (Number(fields[6]) & PF_EXITING) !== 0,
     stopped: state === 'T',
   };
 }

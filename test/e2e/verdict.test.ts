@@ -168,14 +168,64 @@ test('a model that dies under the scene ends the episode, and the scene goes bef
   expect(linesOf(join(dir, 'order'))).toEqual(['scene', 'other']);
 });
 
-test('a scene that crashes because its model died blames the model', async () => {
-  const serve = `require('http').createServer((q, r) => q.url === '/act' ? process.exit(9) : r.end()).listen(process.env.PORT)`;
-  const model = [process.execPath, '-e', serve];
-  const record = await stack.run({
-    models: { policy: { command: model, ready: { http: '/' } } },
-    scene: { command: 'exec curl -s "$EPISODE_MODEL_POLICY_URL/act"' },
+const ASK = 'curl -s "$EPISODE_MODEL_POLICY_URL/act"';
+
+/** Runs a scene that fails on its one request, which the model answers by running `act`. */
+function crashOnModel(act, options = {}) {
+  const { ready = { http: '/' }, model = 'exec "$NODE" "$DIR/model.cjs"', scene = { command: ASK } } = options;
+  const dir = scratch({
+    'model.cjs': `const server = require('http').createServer((q, r) => { if (q.url !== '/act') return r.end(); ${act} });
+      server.listen(process.env.PORT, () => console.log('up'));`,
   });
-  expect(record).toMatchObject({ reason: 'model_exited', culprit: { process: 'policy', exitCode: 9 } });
+  return stack.run({
+    env: { DIR: dir, NODE: process.execPath },
+    models: { policy: { command: model, ready } },
+    scene,
+  });
+}
+
+test.for([
+  ['at once', 'process.exit(9)', {}],
+  ['at once, having had no probe of its port', 'process.exit(9)', { ready: { log: 'up' } }],
+  ['slowly', 'server.close(); q.socket.destroy(); setTimeout(() => process.exit(9), 1500)', {}],
+  ['behind a slow wrapper', 'process.exit(1)', { model: '"$NODE" "$DIR/model.cjs"; sleep 1.5; exit 9' }],
+  [
+    'while what the scene left was being ended',
+    'process.exit(1)',
+    {
+      model: '"$NODE" "$DIR/model.cjs"; until [ -e "$DIR/ending" ]; do sleep 0.02; done; exit 9',
+      scene: {
+        command: `(trap 'touch "$DIR/ending"; sleep 1; exit' TERM; touch "$DIR/armed"; sleep 987 & wait) &
+          until [ -e "$DIR/armed" ]; do sleep 0.02; done; ${ASK}`,
+      },
+    },
+  ],
+  [
+    'under a launcher that exits 0',
+    'server.close(); q.socket.destroy(); setTimeout(() => process.exit(9), 500)',
+    { scene: { command: `${ASK}; exit 0`, result: 'required' } },
+  ],
+] as const)('a scene that crashes blames its model, which died %s', async ([, act, options]) => {
+  expect(await crashOnModel(act, options)).toMatchObject({
+    reason: 'model_exited',
+    culprit: { process: 'policy', exitCode: 9 },
+    warnings: [],
+  });
+});
+
+test.for([
+  ['serves on', '', []],
+  [
+    'only closes its port',
+    'server.close(); setInterval(() => {}, 1000);',
+    ['Model policy had stopped serving when the scene failed, but it did not exit.'],
+  ],
+] as const)('a scene that crashes beside a model that %s is blamed itself', async ([, act, warnings]) => {
+  expect(await crashOnModel(`${act} q.socket.destroy()`)).toMatchObject({
+    reason: 'scene_failed',
+    culprit: { process: 'scene' },
+    warnings,
+  });
 });
 
 test("a failed episode is no warning in the server's log", async () => {

@@ -50,23 +50,9 @@ export class ComposeServer implements Server {
     void this.#watch();
   }
 
-  async check(): Promise<void> {
-    const { signal } = this.#watching;
-    const before = [...this.#known];
-    const containers = await this.#project?.containers(signal).catch(() => {
-      if (!signal.aborted) this.stage.warn(`The container engine stopped answering about model ${this.role.name}.`);
-    });
-    if (!containers) return;
-    for (const [name, container] of containers) this.#known.set(name, container);
-    const removed = before.find(([name, { ended }]) => !ended && !containers.has(name))?.[1];
-    const death = removed
-      ? { what: `lost its service ${removed.service}, which was removed` }
-      : this.#death(containers);
-    if (!death) return;
-    await this.#awaitLog([...containers.values()].every(({ ended }) => ended) ? LOG_WAIT_MS : LOG_WAIT_MS / 8);
-    if (signal.aborted) return;
-    this.#watching.abort();
-    this.#onDeath?.(death);
+  async isEnding(): Promise<boolean> {
+    await this.#check();
+    return this.#watching.signal.aborted;
   }
 
   async stop(graceMs: number): Promise<void> {
@@ -112,9 +98,28 @@ export class ComposeServer implements Server {
   async #watch(): Promise<void> {
     const { signal } = this.#watching;
     while (!signal.aborted) {
-      await this.check();
+      await this.#check();
       await pause(WATCH_INTERVAL_MS, signal);
     }
+  }
+
+  async #check(): Promise<void> {
+    const { signal } = this.#watching;
+    const before = [...this.#known];
+    const containers = await this.#project?.containers(signal).catch(() => {
+      if (!signal.aborted) this.stage.warn(`The container engine stopped answering about model ${this.role.name}.`);
+    });
+    if (!containers) return;
+    for (const [name, container] of containers) this.#known.set(name, container);
+    const removed = before.find(([name, { ended }]) => !ended && !containers.has(name))?.[1];
+    const death = removed
+      ? { what: `lost its service ${removed.service}, which was removed` }
+      : this.#death(containers);
+    if (!death) return;
+    await this.#awaitLog([...containers.values()].every(({ ended }) => ended) ? LOG_WAIT_MS : LOG_WAIT_MS / 8);
+    if (signal.aborted) return;
+    this.#watching.abort();
+    this.#onDeath?.(death);
   }
 
   #death(containers: Map<string, Container>): Death | undefined {

@@ -2,17 +2,24 @@ import type { ModelSpec } from '../../domain/process-spec.js';
 import { EpisodeError } from '../../domain/states.js';
 import { durationMs, formatDuration, limitMs } from '../../domain/units.js';
 import { ProcessError } from '../../domain/verdict.js';
-import { withSignal } from '../../os/abort.js';
+import { pause, withSignal } from '../../os/abort.js';
 import { freePort, isPortFree } from '../../os/ports.js';
 import { isHeldByStranger } from './listener.js';
-import { awaitReady, usesPort } from './readiness.js';
+import { awaitReady, hasStoppedServing, usesPort } from './readiness.js';
 import { ProcessServer, type Death, type ModelRole, type Server } from './server.js';
 import { culpritOf, type Stage } from './stage.js';
+
+/** Time for a model that failed in the middle of a request to get as far as closing its port. */
+const UNWIND_MS = 100;
+const DYING_LIMIT_MS = 10_000;
 
 interface Started {
   name: string;
   server: Server;
-  after: string[];
+  process: ModelSpec;
+  port: number;
+  /** Its end was awaited in vain once, which a warm worker must not repeat for every failed point. */
+  lingers?: boolean;
 }
 
 /** An episode's model servers: started in parallel except where `after` orders them, and stopped in reverse. */
@@ -69,16 +76,21 @@ export class Models {
     }
   }
 
-  /** Makes `onDeath` hear now of a container that has died, which it would otherwise do within a second. */
-  async check(): Promise<void> {
-    await Promise.all(this.#started.map(async ({ server }) => server.check?.()));
+  /**
+   * For when the scene has failed: waits until a model that is on its way out has ended. `onDeath` must abort the signal.
+   * A dying model drops its connections first, and may take seconds more to unwind and to give up its GPU.
+   */
+  async awaitDeaths(signal: AbortSignal): Promise<void> {
+    await pause(UNWIND_MS, signal);
+    await Promise.all(this.#started.map((model) => this.#awaitDeath(model, signal)));
   }
 
   /** Each model stops once those that came `after` it are gone. */
   async stop(): Promise<void> {
     const graceMs = durationMs(this.stage.spec.timeouts.stop);
     const stopping: { after: string[]; stopped: Promise<void> }[] = [];
-    for (const { name, server, after } of this.#started.toReversed()) {
+    for (const { name, server, process } of this.#started.toReversed()) {
+      const { after = [] } = process;
       const dependants = stopping.filter((other) => other.after.includes(name)).map((other) => other.stopped);
       stopping.push({ after, stopped: Promise.allSettled(dependants).then(() => server.stop(graceMs)) });
     }
@@ -102,7 +114,7 @@ export class Models {
     const server = process.compose
       ? new (await import('./compose-server.js')).ComposeServer(stage, role, port)
       : new ProcessServer(stage, role);
-    const model = { name, server, after: process.after ?? [] };
+    const model = { name, server, process, port };
     this.#started.push(model);
     this.#awaited.set(model, 'it was still being started');
     await server.start(signal, (death) => void this.#mourn(model, death));
@@ -110,6 +122,17 @@ export class Models {
     const probed = fixed && !process.compose && usesPort(process);
     if (probed && (await isHeldByStranger(port, () => stage.cell.pids()))) throw portTaken(name, port);
     this.#awaited.delete(model);
+  }
+
+  async #awaitDeath(model: Started, signal: AbortSignal): Promise<void> {
+    const { name, server, process, port } = model;
+    if (signal.aborted) return;
+    const ending = await server.isEnding();
+    if (model.lingers || !(ending || (await hasStoppedServing(process, port, signal)))) return;
+    await pause(DYING_LIMIT_MS, signal);
+    if (signal.aborted) return;
+    model.lingers = true;
+    this.stage.warn(`Model ${name} had stopped serving when the scene failed, but it did not exit.`);
   }
 
   async #mourn(model: Started, { what, ...facts }: Death): Promise<void> {

@@ -15,6 +15,10 @@ const PROBE_LIMIT_MS = 10_000;
 const COMMAND_LIMIT_MS = 60_000;
 /** An engine accepts connections to a published port itself, and drops them when nothing listens in the container. */
 const CONTAINER_HOLD_MS = 500;
+/** Shorter, since a sweep asks again whenever it hands in failed points. */
+const RECHECK_HOLD_MS = 100;
+/** Windows takes two seconds to give up on a closed port. */
+const RECHECK_LIMIT = { ms: 3000, error: () => new Error('The model is busy.') };
 
 /** Whether the model's readiness is read from its port. */
 export function usesPort({ ready = {} }: ModelSpec): boolean {
@@ -64,6 +68,14 @@ export async function awaitReady(
     // A thirtieth of the wait so far: a quick model is seen at once, and a slow one is not pestered.
     await pause(Math.min(1000, Math.max(ready.command ? 100 : 5, (performance.now() - began) / 30)), signal);
   }
+}
+
+/** Whether a model that was seen to serve on its port now turns connections away. One that is merely busy does not. */
+export async function hasStoppedServing(process: ModelSpec, port: number, signal: AbortSignal): Promise<boolean> {
+  if (!usesPort(process)) return false;
+  const probe = (limited: AbortSignal) =>
+    untilAborted(probeTcp(port, process.compose ? RECHECK_HOLD_MS : 0, limited), limited);
+  return withSignal(signal, RECHECK_LIMIT, probe).then(Boolean, () => false);
 }
 
 /** `node:http` with no agent ignores proxy variables, as a probe of loopback must. */

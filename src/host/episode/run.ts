@@ -5,7 +5,7 @@ import { EpisodeError } from '../../domain/states.js';
 import { formatBytes, formatDuration, limitMs } from '../../domain/units.js';
 import { UnsetVariableError } from '../../domain/variables.js';
 import { verdictOf } from '../../domain/verdict.js';
-import { pause, withSignal } from '../../os/abort.js';
+import { withSignal } from '../../os/abort.js';
 import { resolveSecrets } from '../config.js';
 import { CellEndedError } from '../guardian/cell.js';
 import type { Warmth } from '../sweep/worker.js';
@@ -15,9 +15,6 @@ import { Models } from './models.js';
 import { runScene } from './scene.js';
 import { lossOf, publishFacts, type Stage } from './stage.js';
 import { episodeVariables, pathVariables } from './variables.js';
-
-/** A scene whose model dies often crashes a moment before the model's exit is heard of. */
-const MODEL_DEATH_WINDOW_MS = 100;
 
 export interface RunEvents {
   onProgress: (fraction: number) => void;
@@ -95,11 +92,12 @@ export class EpisodeRun {
   }
 
   async launchScene(): Promise<void> {
-    const { stage, signal } = this;
+    const { stage } = this;
     if (!this.#setupBegan) publishFacts(stage);
     this.#setupBegan = true;
     const { verdict, trials, warnings } = await this.#runScene();
-    const crashed = verdict.reason === 'scene_failed' && !signal.aborted;
+    // Some launchers exit 0 after a traceback, so a missing result is a crash too.
+    const crashed = verdict.reason === 'scene_failed' || verdict.reason === 'result_missing';
     const modelDeath = crashed && (await this.#hasModelDied()) ? this.verdict : undefined;
     this.verdict = { ...verdict, ...modelDeath };
     const unsaved = await saveTrials(stage.folders, trials, Object.values(stage.secrets));
@@ -127,8 +125,7 @@ export class EpisodeRun {
 
   async #hasModelDied(): Promise<boolean> {
     if (Object.keys(this.stage.spec.models).length === 0) return false;
-    await this.#models.check();
-    await pause(MODEL_DEATH_WINDOW_MS, this.signal);
+    await this.#models.awaitDeaths(this.signal);
     return this.verdict?.reason === 'model_exited';
   }
 }

@@ -1,6 +1,7 @@
 import type { ModelSpec } from '../../domain/process-spec.js';
 import type { Culprit } from '../../domain/record.js';
 import { describeExit } from '../../domain/verdict.js';
+import { readProcess } from '../../os/process-identity.js';
 import type { Child } from '../guardian/cell.js';
 import { start, type Role, type Stage } from './stage.js';
 
@@ -16,8 +17,8 @@ export interface Server {
   readonly pid?: number;
   /** Calls back if it ends by itself. */
   start(signal: AbortSignal, onDeath: (death: Death) => void): Promise<void>;
-  /** Looks for a death now, where one is otherwise noticed only after a while. */
-  check?(): Promise<void>;
+  /** Looks now, and says whether it has ended or is ending. The callback may come a good while later. */
+  isEnding(): Promise<boolean>;
   /** Also after a start that failed or was given up. */
   stop(graceMs: number): Promise<void>;
 }
@@ -39,6 +40,11 @@ export class ProcessServer implements Server {
     void exited.then(({ killed, exitCode, signal }) => {
       if (!killed) onDeath({ what: describeExit({ exitCode, signal }), pid, exitCode, signal });
     });
+  }
+
+  isEnding(): Promise<boolean> {
+    const info = this.pid === undefined ? undefined : readProcess(this.pid);
+    return Promise.resolve(!info?.alive || info.exiting === true);
   }
 
   async stop(graceMs: number): Promise<void> {
