@@ -18,6 +18,7 @@ export class Presence {
   #taskToken?: Uint8Array;
   #changed = true;
   #completed = false;
+  #lastBeat = Promise.resolve();
   #arrive?: () => void;
   /** Resolves once the server has had a report. */
   readonly arrived = new Promise<void>((resolve) => (this.#arrive = resolve));
@@ -69,7 +70,12 @@ export class Presence {
     this.#departed.abort();
   }
 
-  async #beat(): Promise<void> {
+  /** One at a time: Temporal keeps the report that reaches it last, which might otherwise be the older one. */
+  #beat(): Promise<void> {
+    return (this.#lastBeat = this.#lastBeat.then(() => this.#send()));
+  }
+
+  async #send(): Promise<void> {
     const taskToken = this.#taskToken;
     if (!taskToken) return;
     this.#changed = false;
