@@ -16,7 +16,6 @@ export type Report = (entry: Entry, outcome: Outcome) => Promise<void>;
 /** A finished lease's loose ends. Its journal entry stays until it is reported, uploaded and out of quarantine. */
 export class Settlement {
   readonly #asked = new AbortController();
-  #delivery?: ReturnType<Shipment['deliver']>;
   #cleanupServed = false;
   #uploadServed = false;
   #reported = false;
@@ -45,7 +44,8 @@ export class Settlement {
   async upload(): Promise<string[]> {
     this.#asked.abort();
     this.#uploading = true;
-    const { deferred, warnings } = await this.#deliver();
+    // Asked afresh: the outage that deferred an unasked delivery is probably over, now that the workflow gets through.
+    const { deferred, warnings } = await this.shipment.deliver();
     this.#uploading = false;
     this.#uploadServed = true;
     return deferred && warnings.length === 0 ? ['The upload is deferred, and resumes by itself.'] : warnings;
@@ -59,7 +59,7 @@ export class Settlement {
     closed: AbortSignal,
   ): Promise<void> {
     const delivered = pause(UPLOAD_UNASKED_MS, this.#asked.signal).then(async () => {
-      if (!closed.aborted) await this.#deliver();
+      if (!closed.aborted) await this.shipment.deliver();
       return this.shipment.delivered;
     });
     await report(entry, this.outcome);
@@ -72,9 +72,5 @@ export class Settlement {
     }
     await delivered;
     await journal.remove(entry.token);
-  }
-
-  #deliver(): ReturnType<Shipment['deliver']> {
-    return (this.#delivery ??= this.shipment.deliver());
   }
 }

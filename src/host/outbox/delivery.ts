@@ -4,6 +4,7 @@ import { announceOutputs, confirmOutputs } from '../../client/outputs.js';
 import type { Transport } from '../../client/transport.js';
 import { codeOf, messageOf } from '../../domain/errors.js';
 import type { HostConfig } from '../../domain/host-config.js';
+import { withSignal } from '../../os/abort.js';
 import type { Logger } from '../../os/log.js';
 import { claimChanged, collect, noteExisting, type Collection } from './collect.js';
 import { readNote, sourceOf, writeNote } from './files.js';
@@ -16,6 +17,7 @@ const POLL_MS = 250;
 const MAX_RETRY_MS = 10_000;
 /** A store that is slow but has not failed gets this many times the patience. */
 const SILENCE_FACTOR = 6;
+const ASKED_AGAIN = new Error('The delivery was asked for again.');
 
 export interface DeliveryOptions {
   config: HostConfig;
@@ -34,6 +36,8 @@ export class Delivery implements Shipment {
   readonly #followed: Promise<void>;
   readonly #warnings = new Set<string>();
   readonly #listeners = new Set<() => void>();
+  /** Each cuts short a wait between two tries. */
+  readonly #sleepers = new Set<(reason: Error) => void>();
   #markDelivered = (): void => {};
   #isDelivered = false;
   #claiming?: Promise<unknown>;
@@ -83,6 +87,7 @@ export class Delivery implements Shipment {
   async deliver(onProgress?: () => void): Promise<{ deferred: boolean; warnings: string[] }> {
     if (onProgress) this.#listeners.add(onProgress);
     this.#progressMs = performance.now();
+    for (const wake of this.#sleepers) wake(ASKED_AGAIN);
     this.#running ??= this.#run(this.#closed.signal);
     let timer: NodeJS.Timeout | undefined;
     const stalled = new Promise<void>((resolve) => (timer = setInterval(() => this.#isStalled() && resolve(), 100)));
@@ -161,7 +166,12 @@ export class Delivery implements Shipment {
         this.#failure = error;
         if (failures % 30 === 0)
           this.options.log.warn({ err: error, episode: this.parcel.episodeId }, 'cannot upload; will try again');
-        await pause(Math.min(100 * 1.5 ** failures, MAX_RETRY_MS), signal).catch(() => {});
+        await withSignal(signal, undefined, (asleep, wake) => {
+          this.#sleepers.add(wake);
+          return pause(Math.min(100 * 1.5 ** failures, MAX_RETRY_MS), asleep).finally(() =>
+            this.#sleepers.delete(wake),
+          );
+        }).catch(() => {});
       }
     }
   }

@@ -16,13 +16,13 @@ export async function startRig({ config = {}, store = {}, ...fields }: Record<st
     exportFromHost: (_host, request) => rig.outbox.export(request),
   });
   const { transport } = server;
-  const newOutbox = (via = transport) =>
+  const newOutbox = (via = transport, patienceMs = 1000) =>
     new Outbox({
       dir: join(home, 'outbox'),
       config: hostConfigSchema.parse(config),
       transport: via,
       log: silentLog,
-      patienceMs: 1000,
+      patienceMs,
     });
   const dir = join(home, 'attempt');
   const workdir = fields.shared ? join(home, 'shared') : join(dir, 'work');
@@ -48,9 +48,9 @@ export async function startRig({ config = {}, store = {}, ...fields }: Record<st
     outbox: newOutbox(),
     write: (files) => writeFiles(workdir, files),
     logFile: (name) => join(dir, 'logs', name),
-    async restartWorker(via = transport) {
+    async restartWorker(via = transport, patienceMs?: number) {
       await rig.outbox.close();
-      rig.outbox = newOutbox(via);
+      rig.outbox = newOutbox(via, patienceMs);
       return rig.outbox.open(parcel);
     },
     /** Waits out a deferral, which a loaded machine can cause. */
