@@ -12,6 +12,7 @@ import { NAME_PATTERN } from '../domain/scalars.js';
 import { specSchema, type Spec } from '../domain/spec.js';
 import { durationMs, limitMs } from '../domain/units.js';
 import { digestOf } from '../os/digest.js';
+import { Turns } from '../store/objects/turns.js';
 import type { Store } from '../store/store.js';
 import { ask } from './temporal.js';
 
@@ -20,8 +21,16 @@ export interface Origin {
   sweep?: string;
 }
 
+interface Submitted {
+  id: string;
+  created: boolean;
+}
+
 /** The one way in: every spec is checked and planned here, whoever submits it. */
 export class Intake {
+  /** A repeat waits for the first request, or it might find a workflow that has no record yet. */
+  readonly #turns = new Turns();
+
   constructor(
     private readonly client: Client,
     private readonly store: Store,
@@ -29,15 +38,19 @@ export class Intake {
   ) {}
 
   /** With a key, the same request gives the same episode, and a different one is a conflict. */
-  async submit(requested: Spec, submitter: string, key?: string): Promise<{ id: string; created: boolean }> {
-    const { episodes } = this.store;
+  submit(requested: Spec, submitter: string, key?: string): Promise<Submitted> {
     const id = `ep-${idFrom(submitter, key)}`;
+    return this.#turns.take(id, () => this.#submit(id, requested, submitter));
+  }
+
+  async #submit(id: string, requested: Spec, submitter: string): Promise<Submitted> {
+    const { episodes } = this.store;
     const known = (): boolean => {
       const digest = episodes.get(id)?.plan.requestDigest;
       if (digest === undefined || digest === digestOf(requested)) return digest !== undefined;
       throw new Problem(409, 'idempotency_conflict', `That idempotency key made ${id}, from a different request.`);
     };
-    if (key !== undefined && known()) return { id, created: false };
+    if (known()) return { id, created: false };
 
     const { spec, plan } = await this.prepare(requested, { submitter });
     try {
