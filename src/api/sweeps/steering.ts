@@ -88,8 +88,11 @@ export class Steering {
     const window = await this.pool.window(plan, spec.sweep);
     if (whyHopeless(status, spec.sweep.attempts)) return 0;
     const live = workers.live(id);
-    // An episode that has given its device back is only uploading, and takes no room.
-    const working = live.filter(({ episode }) => this.store.episodes.get(episode)?.status.state !== 'uploading');
+    // An episode that has given its device back is only uploading, and takes no room. But while starts are failing,
+    // its end may be the one that ends the sweep.
+    const working = live.filter(
+      ({ episode }) => status.failedStarts > 0 || this.store.episodes.get(episode)?.status.state !== 'uploading',
+    );
     const starting = spec.sweep.reuse === 'none' ? 0 : live.filter(({ active }) => !active).length;
     const room = Math.min(window - working.length, 2 * window - live.length);
     return room > 0 ? Math.min(room, points.free(id, room + starting).length - starting) : 0;
