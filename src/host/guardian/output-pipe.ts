@@ -39,7 +39,9 @@ export class OutputPipe {
   /** Delivers what has been written so far, without waiting for a survivor that still holds the pipe. */
   async drain(): Promise<void> {
     if (process.platform === 'win32') {
-      await until(() => this.socket.destroyed, WINDOWS_DRAIN_MS);
+      // In two halves, since a stall can use up one of them before a byte is read.
+      for (const limitMs of [WINDOWS_DRAIN_MS / 2, WINDOWS_DRAIN_MS / 2])
+        await until(() => this.socket.destroyed, limitMs);
       return;
     }
     for (let total = 0; total < MAX_PIPE_BYTES && !this.socket.destroyed;) {
