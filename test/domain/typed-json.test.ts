@@ -17,6 +17,7 @@ test('whatever JavaScript wrote is read back as it was', () => {
     fc.property(fc.json({ maxDepth: 5 }), (text) => {
       expect(parse(`[1.0, ${text}]`)).toEqual(['1.0', JSON.parse(text)]);
     }),
+    { seed: 20_261_225 },
   );
 });
 

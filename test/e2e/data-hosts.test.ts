@@ -71,16 +71,22 @@ test('a full disk fails the episode clearly and frees its device; short of disk,
     context.skip('no right to mount a tmpfs');
   onTestFinished(() => void spawnSync('umount', ['-l', disk]));
   await stack.testWorker('small', { config: { pools: ['small'], minFreeDisk: '4MiB', probeInterval: '100ms' } });
-  const run = (command, rest = {}) => stack.run({ pool: 'small', scene: { command }, ...rest });
+  const run = (script, rest = {}) => stack.run({ pool: 'small', scene: { command: script }, ...rest });
   const full = { state: 'failed', reason: 'disk_full', release: { verified: true } };
 
-  const filled = await run('echo early | tee small; cat /dev/zero > big', { outputs: ['small'] });
+  const fill = join(scratch(), 'fill');
+  const command = `echo early | tee small; ${awaitFile(fill)}; cat /dev/zero > big`;
+  const filling = await stack.submit({ pool: 'small', scene: { command }, outputs: ['small'] });
+  await expect.poll(() => stack.log(filling)).toBe('early\n');
+  writeFileSync(fill, '');
+  const filled = await stack.episodes.wait(filling);
   expect(filled).toMatchObject({ ...full, outputs: [{ path: 'small', location: 'store' }] });
   expect(await stack.log(filled.id)).toMatch(/^early\n/);
   expect(await run('echo good > "$EPISODE_WORKSPACE/f"', { workspace: 'tight' })).toMatchObject({ state: 'succeeded' });
   expect(await run('cat /dev/zero >> "$EPISODE_WORKSPACE/f"', { workspace: 'tight' })).toMatchObject(full);
 
-  // Another program fills it, while a scene that writes only its result runs.
+  // Another program fills it, while a scene that writes only its result runs. No earlier one may free space meanwhile.
+  await expectNothingLeft(stack, 'small');
   const gate = join(scratch(), 'gate');
   const result = `echo '{"outcome": "succeeded"}' > "$EPISODE_RESULT"; true`;
   const bystander = await stack.submit({

@@ -85,15 +85,18 @@ test("one episode's outputs are the next one's inputs", async () => {
 
 test('a download shows its progress, stops at once, and resumes after a stop and after a killed worker', async () => {
   const bytes = randomBytes(8 * MIB);
-  const source = await serve((request, response, count) =>
-    sendFile(request, response, bytes, { stopAt: [2 * MIB, 6 * MIB][count - 1] }),
-  );
+  const open = new Set();
+  const source = await serve((request, response, count) => {
+    open.add(response.on('close', () => open.delete(response)));
+    return sendFile(request, response, bytes, { stopAt: [2 * MIB, 6 * MIB][count - 1] });
+  });
   const spec = { inputs: { world: { url: `${source.url}/w.ply`, sha256: sha256(bytes) } }, scene: hashWorld };
   const progressOf = async (id) => (await stack.episodes.get(id)).progress;
   const stopped = await stack.submit(spec);
   await expect.poll(() => progressOf(stopped)).toBeCloseTo(0.25, 1);
   // The source never sends more, so only giving the download up can end this.
   expect(await stack.cliJson(['stop', stopped])).toMatchObject({ state: 'stopped', release: { verified: true } });
+  await expect.poll(() => open.size).toBe(0);
 
   const cache = join(stack.home, 'hosts/rig/cache');
   const cachedBytes = bytesUnder(cache);

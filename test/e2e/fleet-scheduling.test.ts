@@ -68,10 +68,13 @@ test.concurrent('a big episode gathers its devices while small ones keep coming'
   const cpu = await hold(stack, { pool: 'trio', devices: 0 });
   await cpu.started();
   const moreCpu = await hold(stack, { pool: 'trio', devices: 0 });
-  const small = await Promise.all([0, 1, 2, 3].map(() => hold(stack, { pool: 'trio' })));
   await first[0].finish();
+  await untilServed(async () => (await leasesOf(stack, big.id)) >= 2);
+  const small = await Promise.all([0, 1, 2, 3].map(() => hold(stack, { pool: 'trio' })));
+  for (const { id } of small) await enqueued(stack, id);
   // Its lease goes round the queue while it waits, and the free device must not slip to a small episode meanwhile.
-  await untilServed(async () => (await leasesOf(stack, big.id)) >= 3);
+  const rounds = await leasesOf(stack, big.id);
+  await untilServed(async () => (await leasesOf(stack, big.id)) > rounds);
   await Promise.all(first.map((episode) => episode.finish()));
   await big.started();
   expect([...small, moreCpu].map((episode) => episode.launches())).toEqual([0, 0, 0, 0, 0]);

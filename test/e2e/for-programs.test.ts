@@ -185,7 +185,7 @@ test('a webhook is signed, and is retried through a killed server until it is ta
   const temporal = await stack.temporal();
   const { headers } = await until(() => messagesOf(refused.id)[0]);
   const workflow = temporal.workflow.getHandle(`webhook/${refused.id}/${headers['webhook-id']}`);
-  await until(async () => (await workflow.describe()).raw.pendingActivities[0]?.lastFailure);
+  const failure = await until(async () => (await workflow.describe()).raw.pendingActivities[0]?.lastFailure);
   const lastMoment = await stack.run({ scene: { command: 'exit 1' } });
   await stack.restartServer('SIGKILL', async () => void (refusing = false));
 
@@ -205,7 +205,8 @@ test('a webhook is signed, and is retried through a killed server until it is ta
   const { isGenuine } = await import(join(project, 'verify.mjs'));
   expect(received.filter((message) => !isGenuine(SECRET, message.headers, message.body))).toEqual([]);
   expect(isGenuine(SECRET, headers, '{}')).toBe(false);
-  const history = JSON.stringify(await workflow.fetchHistory());
+  // The history keeps only the last failure, which may be that of a try that the kill cut short.
+  const history = JSON.stringify([failure, await workflow.fetchHistory()]);
   expect(history).toContain('answered 503');
   expect(history).not.toMatch(/whsec_|private-path/);
 });

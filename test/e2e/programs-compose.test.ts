@@ -108,9 +108,10 @@ test('a container that dies ends its episode, and no other', async () => {
   const spec = { scene: { command: 'sleep 987' } };
   const [first, second] = [await server(), await server()];
   const [doomed, bystander] = await Promise.all([
-    startRunning({ api: first, cache: shell(`${awaitFile(die)}; echo out of memory; exit 3`) }, spec),
+    startRunning({ api: first, cache: shell(`echo out of memory; ${awaitFile(die)}; exit 3`) }, spec),
     startRunning({ api: second }, spec),
   ]);
+  await expect.poll(() => stack.log(doomed, 'policy')).toContain('out of memory');
   writeFileSync(die, '');
   expect(await stack.episodes.wait(doomed)).toMatchObject({
     reason: 'model_exited',

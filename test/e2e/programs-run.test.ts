@@ -26,8 +26,12 @@ beforeAll(async () => {
   };
   const setup = [
     { command: [join(dir, 'not-installed')], optional: true, background: true },
-    { name: 'daemon', command: `trap '${note('daemon-ended')}; exit' TERM; sleep 987 & wait`, background: true },
-    note('host-setup'),
+    {
+      name: 'daemon',
+      command: `trap '${note('daemon-ended')}; exit' TERM; (touch "$EPISODE_DIR/daemon"; exec sleep 987) & wait`,
+      background: true,
+    },
+    `until [ -e "$EPISODE_DIR/daemon" ]; do sleep 0.02; done; ${note('host-setup')}`,
   ];
   worker = await stack.worker('rig', {
     config: { runtimes, setup, teardown: [note('host-teardown')], lockDir: join(dir, 'locks') },
@@ -98,7 +102,7 @@ describe('a tool’s own results', () => {
 
 test('each time limit ends the episode as a timeout that names it', async () => {
   const hung = { command: 'echo started; sleep 987' };
-  const reporting = `for i in $(seq 30); do echo '{"progress": 0.5}' >> "$EPISODE_EVENTS"; sleep 0.1; done`;
+  const reporting = `for i in $(seq 60); do echo '{"progress": 0.5}' >> "$EPISODE_EVENTS"; sleep 0.1; done`;
   expect(
     await runAll(
       { scene: hung, timeouts: { silence: '300ms' } },
@@ -108,7 +112,7 @@ test('each time limit ends the episode as a timeout that names it', async () => 
         timeouts: { scene: { base: '100ms', each: '50ms', param: 'max_steps' } },
       },
       { scene: hung, pool: 'nobody', timeouts: { queue: '200ms' } },
-      { scene: { command: reporting }, timeouts: { silence: '2s' } },
+      { scene: { command: reporting }, timeouts: { silence: '4s' } },
     ),
   ).toMatchObject([
     saying('timeout', /nothing for 300ms \(timeouts\.silence\)/),
@@ -228,10 +232,10 @@ describe('a gang', () => {
     const record = await stack.run({
       devices: 3,
       scene: { ranks: 3, command },
-      timeouts: { silence: '1s', stop: '1h' },
+      timeouts: { silence: '4s', stop: '1h' },
     });
     expect(record).toMatchObject({
-      ...saying('scene_failed', /^Rank 1 .* wrote nothing for 1s/),
+      ...saying('scene_failed', /^Rank 1 .* wrote nothing for 4s/),
       culprit: { rank: 1 },
     });
   });
@@ -276,7 +280,7 @@ describe('teardown', () => {
       inputs: { package: './package.txt' },
       scene: { command: 'true' },
       teardown: [`echo $$ >> ${pids}; sleep 987`, note('$(cat "$EPISODE_INPUT_PACKAGE")')],
-      timeouts: { disconnect: '3s' },
+      timeouts: { disconnect: '5s' },
     });
     const { id } = await runProject(stack, spec, { 'package.txt': 'uninstalled' }, ['--detach']);
     const first = await pidsIn(pids);

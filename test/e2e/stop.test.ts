@@ -19,6 +19,9 @@ async function stop(id) {
   return stack.episodes.wait(id);
 }
 
+/** The pid is noted only after the fork, since a child that still has its parent's trap would swallow the signal. */
+const sleeper = (dir) => `(echo $$ > ${dir}/pids; exec sleep 987) & wait`;
+
 const STOPPED = { state: 'stopped', reason: 'stop_requested', release: { verified: true } };
 
 test('a queued episode that is stopped never starts', async () => {
@@ -64,11 +67,12 @@ test('a stop while the models start ends them, and starts no scene', async () =>
 
 test('an episode is stopped only once its cleanup is over, and stopping it again is harmless', async () => {
   const dir = scratch();
-  const command = `trap 'touch ${dir}/asked; ${awaitFile(join(dir, 'go')).replaceAll("'", '')}; exit 0' TERM; echo $$ > ${dir}/pids; sleep 987 & wait`;
+  const command = `trap 'touch ${dir}/asked; ${awaitFile(join(dir, 'go')).replaceAll("'", '')}; exit 0' TERM; ${sleeper(dir)}`;
   const id = await stack.submit({ scene: { command }, timeouts: { stop: '10m' } });
   const pids = await pidsIn(join(dir, 'pids'));
   await stack.episodes.stop(id);
   await until(() => existsSync(join(dir, 'asked')));
+  await stack.reach(id, 'releasing');
   expect(await stack.episodes.stop(id)).toMatchObject({ state: 'releasing', release: null });
   writeFiles(dir, { go: '' });
   const record = await stack.episodes.wait(id);
@@ -81,7 +85,7 @@ test('a result written in answer to the stop does not count', async () => {
   const dir = scratch({ 'result.json': '{"outcome": "succeeded"}' });
   const id = await stack.submit({
     scene: {
-      command: `trap 'cp ${dir}/result.json $EPISODE_RESULT; exit 0' TERM; echo $$ > ${dir}/pids; sleep 987 & wait`,
+      command: `trap 'cp ${dir}/result.json $EPISODE_RESULT; exit 0' TERM; ${sleeper(dir)}`,
     },
   });
   await pidsIn(join(dir, 'pids'));

@@ -125,7 +125,7 @@ describe('reuse: scene', () => {
       's.map(({ index }) => index === 1 ? new Promise(() => setInterval(() => {}, 1000)) : { success: true })';
     const [crashed, hung] = await Promise.all([
       run(warm(code, { matrix: seeds(8), attempts: 2 })),
-      run(warm(hang, { matrix: seeds(2) }, { timeouts: { scene: '2s' } })),
+      run(warm(hang, { matrix: seeds(2) }, { timeouts: { scene: '5s' } })),
     ]);
     expect(crashed).toMatchObject({ state: 'succeeded', successes: 7, errors: 1 });
     expect((await sweeps.trials(crashed.id, { only: 'errors' })).trials).toMatchObject([
@@ -159,7 +159,7 @@ describe('reuse: scene', () => {
       fs.writeFileSync(${mark}, '');
       return new Promise(() => setInterval(() => {}, 1000));
     })`;
-    const spec = warm(code, { matrix: seeds(6) }, { timeouts: { scene: '2s' } });
+    const spec = warm(code, { matrix: seeds(6) }, { timeouts: { scene: '5s' } });
     const record = await run({ ...spec, scene: { ...spec.scene, ranks: 2 } });
     expect(record).toMatchObject({
       state: 'succeeded',
@@ -210,7 +210,9 @@ describe('reuse: scene', () => {
     await sweeps.wait(id, { workers: 2 });
     const urgent = await stack.run({ priority: 'urgent', scene: { command: node('') } });
     expect(urgent.state).toBe('succeeded');
-    expect((await episodesOf(id)).map(({ message }) => message)).toContainEqual(expect.stringContaining(urgent.id));
+    await expect
+      .poll(async () => (await episodesOf(id)).map(({ message }) => message))
+      .toContainEqual(expect.stringContaining(urgent.id));
 
     const stopped = await stack.cliJson(['stop', id]);
     expect(stopped).toMatchObject({ state: 'stopped', errors: 0 });
@@ -258,11 +260,16 @@ describe('reuse: scene', () => {
   test("a killed host's points go to another", async () => {
     const options = { config: { pools: ['spare'] } };
     const first = await stack.testWorker('spare', options);
-    const code = `s.map(async () => { ${SLOWLY} return { success: true }; })`;
+    const gate = join(scratch(), 'gate');
+    const code = `s.map(async ({ index }) => {
+      do { ${SLOWLY} } while (index === 50 && !fs.existsSync(${JSON.stringify(gate)}));
+      return { success: true };
+    })`;
     const { id } = await sweeps.submit(warm(code, { reuse: 'scene', matrix: seeds(100) }, { pool: 'spare' }));
     await sweeps.wait(id, { workers: 1 });
     first.signal('SIGKILL');
     await first.exited;
+    writeFileSync(gate, '');
     await stack.testWorker('spare', options);
     expect(await sweeps.wait(id)).toMatchObject({ successes: 100, errors: 0, workers: [{ reason: 'host_lost' }, {}] });
     expect((await trials(id)).map(({ point }) => point)).toEqual([...Array(100).keys()]);

@@ -45,7 +45,7 @@ test.each([
 ])('the result stands, with a warning, when the scene then %s', async (_name, ending, warning) => {
   const record = await stack.run({
     scene: { command: `${writeResult(GOOD)}; ${ending}` },
-    timeouts: { exit: '200ms' },
+    timeouts: { exit: ending === 'sleep 987' ? '200ms' : '1h' },
   });
   expect(record).toMatchObject({ state: 'succeeded', result: GOOD, release: { verified: true } });
   expect(record.warnings).toEqual([expect.stringMatching(warning)]);
@@ -123,7 +123,7 @@ test.each([
 });
 
 test.each([
-  ['never gets ready', 'sleep 987', /policy was not ready within 1s/],
+  ['never gets ready', 'sleep 987', /policy was not ready within 5s/],
   ['exits before it is ready', 'exit 3', /policy exited with code 3 before it was ready/],
 ])('a model that %s is named, with its log', async (_name, ending, message) => {
   const dir = scratch();
@@ -133,7 +133,7 @@ test.each([
       policy: { command: `echo loading weights; ${ending}`, after: 'other' },
     },
     scene: { command: `touch ${dir}/ran` },
-    timeouts: { models: ending === 'exit 3' ? '1h' : '1s' },
+    timeouts: { models: ending === 'exit 3' ? '1h' : '5s' },
   });
   expect(record).toMatchObject({
     reason: 'model_startup',

@@ -13,7 +13,10 @@ beforeAll(async () => {
 });
 afterAll(() => stack.close());
 
-/** Starts a host and a scene, then kills worker and guardian so that neither can act on the other's death. */
+/**
+ * Starts a host and a scene, then kills worker and guardian so that neither can act on the other's death. Not for
+ * concurrent tests: any worker that starts in this home ends the orphans of all its hosts.
+ */
 async function orphanScene(host: string, options, spec = {}, scene = {}) {
   const worker = await stack.worker(host, options);
   const episode = await hold(stack, { host, ...spec }, scene);
@@ -32,38 +35,35 @@ async function reconcileIfUnproven(host: string) {
   if ((await stack.hosts.get(host)).devices[0].state === 'quarantined') await stack.hosts.reconcile(host);
 }
 
-test.concurrent(
-  'the next worker kills an orphaned scene before it has a server, and a retry starts afresh',
-  async () => {
-    const before = 'ls; touch litter';
-    const { episode, pids } = await orphanScene('orphan', {}, { retry: 1 }, { before });
-    const tokenFile = join(folderIn(stack), 'token');
-    writeFileSync(tokenFile, 'unused');
-    // Nothing listens on the discard port.
-    const alone = stack.launchWorker('orphan', {
-      env: { SHOWRUNNER_URL: 'http://127.0.0.1:9', SHOWRUNNER_TOKEN_FILE: tokenFile },
-    });
-    await until(() => alone.log().includes('Cannot reach the server'));
-    expect(alive(pids)).toEqual([]);
-    await alone.stop();
-    expect(await alone.exited).toBe(0);
+test('the next worker kills an orphaned scene before it has a server, and a retry starts afresh', async () => {
+  const before = 'ls; touch litter';
+  const { episode, pids } = await orphanScene('orphan', {}, { retry: 1 }, { before });
+  const tokenFile = join(folderIn(stack), 'token');
+  writeFileSync(tokenFile, 'unused');
+  // Nothing listens on the discard port.
+  const alone = stack.launchWorker('orphan', {
+    env: { SHOWRUNNER_URL: 'http://127.0.0.1:9', SHOWRUNNER_TOKEN_FILE: tokenFile },
+  });
+  await until(() => alone.log().includes('Cannot reach the server'));
+  expect(alive(pids)).toEqual([]);
+  await alone.stop();
+  expect(await alone.exited).toBe(0);
 
-    await stack.worker('orphan');
-    await reconcileIfUnproven('orphan');
-    expect(await episode.finish()).toMatchObject({
-      state: 'succeeded',
-      attempt: 2,
-      earlierAttempts: [{ reason: 'host_lost', message: "The host's worker died while the episode ran." }],
-    });
-    expect(await stack.log(episode.id)).not.toContain('litter');
+  await stack.worker('orphan');
+  await reconcileIfUnproven('orphan');
+  expect(await episode.finish()).toMatchObject({
+    state: 'succeeded',
+    attempt: 2,
+    earlierAttempts: [{ reason: 'host_lost', message: "The host's worker died while the episode ran." }],
+  });
+  expect(await stack.log(episode.id)).not.toContain('litter');
 
-    const failing = (retry) => stack.run({ host: 'orphan', retry, scene: { command: 'exit 3' } });
-    expect(await failing(2)).toMatchObject({ reason: 'scene_failed', attempt: 1 });
-    expect(await failing({ times: 2, on: 'any' })).toMatchObject({ reason: 'scene_failed', attempt: 3 });
-  },
-);
+  const failing = (retry) => stack.run({ host: 'orphan', retry, scene: { command: 'exit 3' } });
+  expect(await failing(2)).toMatchObject({ reason: 'scene_failed', attempt: 1 });
+  expect(await failing({ times: 2, on: 'any' })).toMatchObject({ reason: 'scene_failed', attempt: 3 });
+});
 
-test.concurrent('a bystander that has a saved pid lives, and a device without proof waits for reconcile', async () => {
+test('a bystander that has a saved pid lives, and a device without proof waits for reconcile', async () => {
   const options = { config: { cgroups: false } };
   const { episode, pids, file, entry, ledger } = await orphanScene('reused', options);
   const bystander = spawn('sleep', ['600'], { detached: true });
@@ -86,7 +86,7 @@ test.concurrent('a bystander that has a saved pid lives, and a device without pr
   }
 });
 
-test.concurrent('after a reboot the new boot id is the proof, and a written result stands', async () => {
+test('after a reboot the new boot id is the proof, and a written result stands', async () => {
   const options = { config: { cgroups: false } };
   const before = `echo '{"outcome":"succeeded","metrics":{"score":3}}' > "$EPISODE_RESULT"`;
   const { episode, pids, file, ledger } = await orphanScene('rebooted', options, {}, { before });
@@ -107,7 +107,7 @@ test.concurrent('after a reboot the new boot id is the proof, and a written resu
   }
 });
 
-test.concurrent('a torn journal entry still gets its scene killed, and its episode a verdict', async () => {
+test('a torn journal entry still gets its scene killed, and its episode a verdict', async () => {
   const { episode, pids, file } = await orphanScene('torn', {}, { timeouts: { disconnect: '5s' } });
   writeFileSync(file, readFileSync(file).subarray(0, 100));
   await stack.worker('torn');

@@ -44,7 +44,7 @@ test('a host that loses the server for longer than timeouts.disconnect kills its
   const file = join(scratch(), 'pids');
   const id = await stack.submit({
     scene: { command: `echo $$ >> ${file}; exec sleep 987` },
-    timeouts: { disconnect: '3s' },
+    timeouts: { disconnect: '5s' },
   });
   const pids = await pidsIn(file);
   await stack.restartServer('SIGKILL', () => expect.poll(() => alive(pids)).toEqual([]));

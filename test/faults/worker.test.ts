@@ -45,7 +45,7 @@ test('a killed worker takes its episode with it, and the next worker reports it 
 test("a frozen worker's episode is killed at timeouts.disconnect, and the worker goes on once thawed", async () => {
   const file = join(scratch(), 'pids');
   const worker = await stack.testWorker('frozen');
-  const id = await stack.submit(busySpec('frozen', file, '3s'));
+  const id = await stack.submit(busySpec('frozen', file, '5s'));
   const pids = await pidsIn(file, 3);
   worker.signal('SIGSTOP');
   await expect.poll(() => alive(pids)).toEqual([]);

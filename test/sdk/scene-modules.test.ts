@@ -210,7 +210,7 @@ describe.for(['python', 'node'])('the %s module', (language) => {
   });
 
   test('hands back the rest of a batch that has overrun', async () => {
-    const worker = await mockWorker([...seeds(20), { sleep: '1.05' }, ...seeds(20)]);
+    const worker = await mockWorker([...seeds(20), { sleep: '1.6' }, ...seeds(20)]);
     await run('loop', worker.env);
     const { results, release, take } = worker.exchanges.find((one) => one.results.some(({ index }) => index === 20));
     expect([results.at(-1).index, take]).toEqual([20, 1]);

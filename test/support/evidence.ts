@@ -1,5 +1,6 @@
 // What scenes write for a test to read, and what the process table says: evidence that the product does not touch.
 import { existsSync, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { readProcess } from '../../src/os/process-identity.js';
 import { until } from './stack.js';
 
@@ -17,9 +18,9 @@ export function alive(pids: number[]): number[] {
   return pids.filter((pid) => readProcess(pid)?.alive);
 }
 
-/** A shell command that waits until the test creates the file. */
+/** A shell command that waits until the test creates the file, or has ended and removed its folder. */
 export function awaitFile(file: string): string {
-  return `until [ -e '${file}' ]; do sleep 0.02; done`;
+  return `until [ -e '${file}' ] || [ ! -d '${dirname(file)}' ]; do sleep 0.02; done`;
 }
 
 /** A model server: it runs `before`, then answers every request with its name and port. */

@@ -1,9 +1,9 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateBucketCommand, DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
+import { freePort } from '../../src/os/ports.js';
 import { createS3Client } from '../../src/os/s3.js';
 import { makeFolder, removeFolder } from './scratch.js';
 
@@ -80,10 +80,6 @@ export async function startS3() {
   return { endpoint, bucket, env, client, close };
 }
 
-async function freePorts(names: string[]) {
-  const servers = names.map(() => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = Object.fromEntries(names.map((name, index) => [name, (servers[index].address() as AddressInfo).port]));
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
+async function freePorts(names: string[]): Promise<Record<string, number>> {
+  return Object.fromEntries(await Promise.all(names.map(async (name) => [name, await freePort()])));
 }

@@ -6,6 +6,7 @@ import { logRoutes } from '../../src/api/routes/logs.js';
 import { outputRoutes } from '../../src/api/routes/outputs.js';
 import { Transport } from '../../src/client/transport.js';
 import { Problem } from '../../src/domain/problem.js';
+import { freePort } from '../../src/os/ports.js';
 import { Blobs } from '../../src/store/blobs.js';
 import { Database } from '../../src/store/database.js';
 import { Logs } from '../../src/store/logs.js';
@@ -25,7 +26,7 @@ export async function startStoreServer({
   const episodes = episodeTable();
   const dir = makeFolder();
   const requests: string[] = [];
-  let port = 0;
+  const port = await freePort();
   let running;
 
   async function start() {
@@ -42,7 +43,7 @@ export async function startStoreServer({
     blobRoutes(http, { blobs });
     logRoutes(http, { logs, episodes });
     outputRoutes(http, { outputs, blobs, episodes, exportFromHost });
-    port = Number(new URL(await http.listen({ host: '127.0.0.1', port })).port);
+    await http.listen({ host: '127.0.0.1', port });
     running = { database, objects, blobs, logs, outputs, http };
   }
 

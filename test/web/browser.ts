@@ -23,10 +23,10 @@ export async function recordVideo(page, lengthMs: number): Promise<Buffer> {
     const pen = canvas.getContext('2d');
     const recorder = new MediaRecorder(canvas.captureStream(), { mimeType: 'video/webm;codecs=vp8' });
     const recorded = new Promise<Blob>((resolve) => (recorder.ondataavailable = ({ data }) => resolve(data)));
-    let frames = 0;
-    recorder.onstart = () => (frames = 0);
+    let [frames, started] = [0, false];
+    recorder.onstart = () => ([frames, started] = [0, true]);
     recorder.start();
-    for (; frames * 50 < lengthMs; frames++) {
+    for (; frames * 50 < lengthMs || !started; frames++) {
       pen.fillStyle = '#26303f';
       pen.fillRect(0, 0, 480, 270);
       pen.fillStyle = '#80a9ff';

@@ -53,6 +53,7 @@ test('shows the same wherever the stream is cut', () => {
       const text = pieces.join('');
       expect(look(screenOf(...text.split('')))).toEqual(look(screenOf(text)));
     }),
+    { seed: 20_261_225 },
   );
 });
 

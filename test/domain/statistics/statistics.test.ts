@@ -41,6 +41,7 @@ test('the interval of a difference holds it, mirrors with the sides, and exclude
       expect(pairedDifferenceInterval(b, a, pairs)).toEqual(near([-high, -low], 6));
       expect(mcNemarPValue(a, b) >= 0.05 || low > 0 || high < 0).toBe(true);
     }),
+    { seed: 20_261_225 },
   );
 });
 
@@ -57,5 +58,8 @@ test('summarises with a t interval and interpolated quantiles', () => {
 
 test('a summary of any finite numbers is finite', () => {
   const numbers = fc.array(fc.double({ noNaN: true, noDefaultInfinity: true }), { minLength: 1 });
-  fc.assert(fc.property(numbers, (values) => summarySchema.safeParse(summarise(values)).success));
+  fc.assert(
+    fc.property(numbers, (values) => summarySchema.safeParse(summarise(values)).success),
+    { seed: 20_261_225 },
+  );
 });

@@ -93,7 +93,12 @@ function planJob(random: Random, ending: Ending, setting: Setting): Job {
     ...(random.chance(0.1) && { teardown: [{ command: unruly(random, 'teardown', 20, 'exit') }] }),
     ...(outputBytes && { outputs: ['output.bin'], env: { CAMPAIGN_OUTPUT_BYTES: String(outputBytes) } }),
     ...(random.chance(0.4) && { retry }),
-    timeouts: { ...timeoutsOf(setting.disconnectMs), ...(ending === 'overrun' && { scene: '500ms' }) },
+    timeouts: {
+      ...timeoutsOf(setting.disconnectMs),
+      ...(ending === 'overrun' && { scene: '500ms' }),
+      // A rank that is killed for being slow to crash has not failed.
+      ...(isGang && ending === 'result-then-crash' && { exit: '1m' }),
+    },
   };
   // All ranks must exit 0, whatever one of them has written.
   const reasons = isGang && ending === 'result-then-crash' ? ['scene_failed'] : ENDINGS[ending].reasons;

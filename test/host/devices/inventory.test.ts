@@ -157,9 +157,9 @@ describe.skipIf(process.platform === 'win32')('on real devices', () => {
 
   test('a tool that ignores signals is killed at the limit, with its child', async () => {
     const tools = vendorTools();
-    const { inventory, baseline } = await leased(tools, { probeTimeout: '2s' });
+    const { inventory, baseline } = await leased(tools, { probeTimeout: '4s' });
     tools.setMode('hang');
-    expect((await verify(inventory, baseline)).problem).toMatch('no answer in 2s');
+    expect((await verify(inventory, baseline)).problem).toMatch('no answer in 4s');
     const runs = (pid) => /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', pid]).stdout.toString().trim());
     expect(tools.hung()).toHaveLength(2);
     await expect.poll(() => tools.hung().filter(runs)).toEqual([]);

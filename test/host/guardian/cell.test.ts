@@ -41,7 +41,7 @@ describe.each([true, false])('with cgroups: %s', (cgroups) => {
   test('stop reaches other sessions and orphans of its group, and spares the other children', async () => {
     const { start } = await openCell(pool);
     const model = await start('echo $$; sleep 987');
-    const scene = await start(`${NEW_SESSION} (sleep 987 & echo $!); sleep 987`);
+    const scene = await start(`${NEW_SESSION} (sleep 987 & echo $!); exec sleep 987`);
     const [family, others] = [await scene.printed(2), await model.printed()];
     await scene.child.stop(FOR_EVER_MS);
     expect(family.filter(isRunning)).toEqual([]);

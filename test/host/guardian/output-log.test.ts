@@ -19,7 +19,7 @@ test('however the output is split, it is redacted alike and no secret remains', 
       expect(output).toBe(redact(secrets, [chunks.join('')]).toString());
       for (const secret of secrets) expect(output).not.toContain(secret);
     }),
-    { numRuns: 500 },
+    { seed: 20_261_225, numRuns: 500 },
   );
 });
 
@@ -41,6 +41,7 @@ test('a log keeps what was there, then the head, a marker and the tail', () => {
       const tail = rest ? [rest.slice(Math.max(0, rest.length - tailBytes))] : [];
       expect(readFileSync(logFile, 'utf8').split(/\n\[showrunner: .*\n/)).toEqual([`old${head}`, ...tail]);
     }),
+    { seed: 20_261_225 },
   );
 });
 

@@ -80,7 +80,7 @@ test.each(['SIGTERM', 'SIGINT', 'SIGHUP'])(
 
 test('a proof that cannot be saved still reaches the worker, and that guardian is not reused', async () => {
   const { dir, cell, start } = await openCell(makePool());
-  const [survivor] = await (await start(ESCAPE)).printed();
+  const [survivor] = await (await start(`${ESCAPE}; exec sleep 987`)).printed();
   rmSync(dir, { recursive: true });
   expect(await cell.close(0)).toMatchObject({ verified: true, cause: 'closed' });
   await expect.poll(() => [survivor, cell.trace.guardian].filter(isRunning)).toEqual([]);

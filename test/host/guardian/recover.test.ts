@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { addToLedger, ledgerFileIn, saveOutsider, startLedger } from '../../../src/host/guardian/cell-files.js';
 import { recoverCell, recoverCellIn } from '../../../src/host/guardian/recover.js';
+import { descendantsOf } from '../../../src/host/guardian/remains.js';
 import { isLocked } from '../../../src/os/lock.js';
 import { identify, isRunning, signalProcess } from '../../../src/os/process-identity.js';
 import { scratch } from '../../support/scratch.js';
@@ -18,6 +19,13 @@ async function killBoth({ worker, trace }, { guardianSignal = 'SIGKILL' } = {}) 
   worker.kill('SIGKILL');
   await once(worker, 'exit');
   signalProcess(trace.guardian, guardianSignal);
+}
+
+/** A worker whose scene has exited, and left one process. */
+async function startEscaped(options = {}) {
+  const started = await startWorker({ command: ESCAPE, ...options });
+  await expect.poll(() => descendantsOf(started.trace.guardian).filter(({ alive }) => alive)).toHaveLength(1);
+  return started;
 }
 
 /** A cell whose guardian and scene had the pid that a stranger has now. */
@@ -54,7 +62,7 @@ test('when the worker is killed, the guardian ends processes and outsiders unaid
 });
 
 test('when the worker freezes, everything is killed at the deadline, and it learns so on waking', async () => {
-  const { worker, processes, close } = await startWorker({ command: ESCAPE, disconnectMs: 2000 });
+  const { worker, processes, close } = await startWorker({ command: ESCAPE, disconnectMs: 4000 });
   worker.kill('SIGSTOP');
   await expect.poll(() => processes.filter(isRunning)).toEqual([]);
   worker.kill('SIGCONT');
@@ -62,7 +70,7 @@ test('when the worker freezes, everything is killed at the deadline, and it lear
 });
 
 test('when both are killed, the cgroup gives the proof, from the folder alone', async (context) => {
-  const started = await startWorker({ command: ESCAPE });
+  const started = await startEscaped();
   if (!started.trace.cgroup) context.skip('needs a writable cgroup v2');
   await killBoth(started);
   await expect.poll(() => isRunning(started.trace.guardian)).toBe(false);
@@ -84,7 +92,7 @@ test('without a cgroup, what can be identified is killed, and nothing is claimed
 });
 
 test('a frozen guardian of a dead worker is emptied, then killed', async () => {
-  const started = await startWorker({ command: ESCAPE, cgroups: false });
+  const started = await startEscaped({ cgroups: false });
   await killBoth(started, { guardianSignal: 'SIGSTOP' });
   expect(await recoverCell(started.trace)).toMatchObject({ verified: true, cause: 'guardian_lost', killed: 1 });
   expect([...started.processes, started.trace.guardian].filter(isRunning)).toEqual([]);

@@ -6,7 +6,7 @@ import { OutputLog } from '../../../src/host/guardian/output-log.js';
 import { readFindings } from '../../../src/host/results/findings.js';
 import { scratch } from '../../support/scratch.js';
 
-function findings(scene, files = {}, prepare = (_dir) => {}, since = Date.now()) {
+function findings(scene, files = {}, prepare = (_dir) => {}, since = Date.now() - 60_000) {
   const workdir = scratch(files);
   prepare(workdir);
   const variables = { EPISODE_WORKDIR: workdir, EPISODE_DIR: join(workdir, 'ep [1]'), EPISODE_PARAM_RUN: '7' };
