@@ -126,6 +126,13 @@ test('a container that dies ends its episode, and no other', async () => {
   expect(engine.of(bystander)).toEqual([]);
 });
 
+test('the last words of the only container are in the message', async () => {
+  const die = join(scratch(), 'die');
+  const spec = { policy: { ready: { log: 'up' } }, scene: { command: `touch ${die}; exec sleep 987` } };
+  const record = await run({ api: shell(`echo up; ${awaitFile(die)}; echo out of memory; exit 3`) }, spec);
+  expect(record).toMatchObject({ reason: 'model_exited', message: expect.stringContaining('out of memory') });
+});
+
 test('a scene that crashes because a container died blames the model', async () => {
   const go = join(scratch(), 'go');
   const id = await startRunning({ api: await server() }, { scene: { command: `${awaitFile(go)}; exit 1` } });

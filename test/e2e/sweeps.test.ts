@@ -134,6 +134,19 @@ describe('reuse: scene', () => {
     expect((await trials(hung.id)).map(({ error }) => error)).toEqual([null, 'timeout']);
   });
 
+  test('points that fail on a slowly dying model run again, and are not errors', async () => {
+    const mark = JSON.stringify(join(scratch(), 'died'));
+    const serve = `const server = require('http').createServer((q, r) => {
+      if (q.url !== '/2' || fs.existsSync(${mark})) return r.end();
+      fs.writeFileSync(${mark}, '');
+      server.close().closeAllConnections();
+      setTimeout(() => process.exit(9), 1500);
+    }).listen(process.env.PORT)`;
+    const code = `s.map(async ({ index }) => ({ success: (await fetch(process.env.EPISODE_MODEL_POLICY_URL + '/' + index)).ok }))`;
+    const record = await run(warm(code, { matrix: seeds(6) }, { models: { policy: { command: node(serve) } } }));
+    expect(record).toMatchObject({ successes: 6, errors: 0, workers: [{ reason: 'model_exited' }, {}] });
+  });
+
   test('workers that keep failing at start-up end the sweep, with the cause', async () => {
     const record = await run(warm('console.error("no licence"); process.exit(1)', { matrix: seeds(100) }));
     expect(record).toMatchObject({ state: 'failed', reason: 'scene_failed', workerCount: 3, points: { done: 0 } });

@@ -209,12 +209,22 @@ test.for([
   expect(await crashOnModel(act, options)).toMatchObject({
     reason: 'model_exited',
     culprit: { process: 'policy', exitCode: 9 },
-    warnings: [],
+  });
+});
+
+test('what the scene said of its failure is kept when its model is blamed', async () => {
+  const result = { outcome: 'failed', message: 'The policy hung up.' };
+  const scene = { command: `${writeResult(result)}; ${ASK}` };
+  expect(await crashOnModel('process.exit(9)', { scene })).toMatchObject({
+    reason: 'model_exited',
+    result,
+    warnings: expect.arrayContaining(['The scene failed too. The policy hung up.']),
   });
 });
 
 test.for([
   ['serves on', '', []],
+  ['then exits 0', 'server.close(); setTimeout(() => {}, 4000);', []],
   [
     'only closes its port',
     'server.close(); setInterval(() => {}, 1000);',

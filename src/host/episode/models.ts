@@ -5,7 +5,7 @@ import { ProcessError } from '../../domain/verdict.js';
 import { pause, withSignal } from '../../os/abort.js';
 import { freePort, isPortFree } from '../../os/ports.js';
 import { isHeldByStranger } from './listener.js';
-import { awaitReady, hasStoppedServing, usesPort } from './readiness.js';
+import { awaitReady, recheckPort, usesPort } from './readiness.js';
 import { ProcessServer, type Death, type ModelRole, type Server } from './server.js';
 import { culpritOf, type Stage } from './stage.js';
 
@@ -18,8 +18,8 @@ interface Started {
   server: Server;
   process: ModelSpec;
   port: number;
-  /** Its end was awaited in vain once, which a warm worker must not repeat for every failed point. */
-  lingers?: boolean;
+  /** The signs of a coming death. One that has cost a wait in vain is dropped, or every failed point would pay it. */
+  signs: Set<'exit' | 'port'>;
 }
 
 /** An episode's model servers: started in parallel except where `after` orders them, and stopped in reverse. */
@@ -79,10 +79,12 @@ export class Models {
   /**
    * For when the scene has failed: waits until a model that is on its way out has ended. `onDeath` must abort the signal.
    * A dying model drops its connections first, and may take seconds more to unwind and to give up its GPU.
+   * Gives whether one was being awaited when the signal aborted, for whatever cause.
    */
-  async awaitDeaths(signal: AbortSignal): Promise<void> {
+  async awaitDeaths(signal: AbortSignal): Promise<boolean> {
+    if (this.#started.length === 0) return false;
     await pause(UNWIND_MS, signal);
-    await Promise.all(this.#started.map((model) => this.#awaitDeath(model, signal)));
+    return (await Promise.all(this.#started.map((model) => this.#awaitDeath(model, signal)))).includes(true);
   }
 
   /** Each model stops once those that came `after` it are gone. */
@@ -114,7 +116,13 @@ export class Models {
     const server = process.compose
       ? new (await import('./compose-server.js')).ComposeServer(stage, role, port)
       : new ProcessServer(stage, role);
-    const model = { name, server, process, port };
+    const model: Started = {
+      name,
+      server,
+      process,
+      port,
+      signs: new Set(usesPort(process) ? ['exit', 'port'] : ['exit']),
+    };
     this.#started.push(model);
     this.#awaited.set(model, 'it was still being started');
     await server.start(signal, (death) => void this.#mourn(model, death));
@@ -124,15 +132,17 @@ export class Models {
     this.#awaited.delete(model);
   }
 
-  async #awaitDeath(model: Started, signal: AbortSignal): Promise<void> {
-    const { name, server, process, port } = model;
-    if (signal.aborted) return;
-    const ending = await server.isEnding();
-    if (model.lingers || !(ending || (await hasStoppedServing(process, port, signal)))) return;
+  async #awaitDeath({ name, server, process, port, signs }: Started, signal: AbortSignal): Promise<boolean> {
+    if (signal.aborted) return false;
+    const isEnding = signs.has('exit') && (await server.isEnding());
+    const seen = !isEnding && signs.has('port') ? await recheckPort(process, port, signal) : 'open';
+    if (seen === 'busy') signs.delete('port');
+    if (!isEnding && seen !== 'closed') return false;
     await pause(DYING_LIMIT_MS, signal);
-    if (signal.aborted) return;
-    model.lingers = true;
+    if (signal.aborted) return true;
+    signs.delete(isEnding ? 'exit' : 'port');
     this.stage.warn(`Model ${name} had stopped serving when the scene failed, but it did not exit.`);
+    return false;
   }
 
   async #mourn(model: Started, { what, ...facts }: Death): Promise<void> {

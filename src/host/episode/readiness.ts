@@ -70,12 +70,18 @@ export async function awaitReady(
   }
 }
 
-/** Whether a model that was seen to serve on its port now turns connections away. One that is merely busy does not. */
-export async function hasStoppedServing(process: ModelSpec, port: number, signal: AbortSignal): Promise<boolean> {
-  if (!usesPort(process)) return false;
+/** For a model that was ready on its port. `busy` means that it has not accepted earlier connections either. */
+export function recheckPort(
+  process: ModelSpec,
+  port: number,
+  signal: AbortSignal,
+): Promise<'open' | 'closed' | 'busy'> {
   const probe = (limited: AbortSignal) =>
     untilAborted(probeTcp(port, process.compose ? RECHECK_HOLD_MS : 0, limited), limited);
-  return withSignal(signal, RECHECK_LIMIT, probe).then(Boolean, () => false);
+  return withSignal(signal, RECHECK_LIMIT, probe).then(
+    (miss) => (miss === undefined ? 'open' : 'closed'),
+    () => 'busy',
+  );
 }
 
 /** `node:http` with no agent ignores proxy variables, as a probe of loopback must. */

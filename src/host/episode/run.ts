@@ -96,10 +96,7 @@ export class EpisodeRun {
     if (!this.#setupBegan) publishFacts(stage);
     this.#setupBegan = true;
     const { verdict, trials, warnings } = await this.#runScene();
-    // Some launchers exit 0 after a traceback, so a missing result is a crash too.
-    const crashed = verdict.reason === 'scene_failed' || verdict.reason === 'result_missing';
-    const modelDeath = crashed && (await this.#hasModelDied()) ? this.verdict : undefined;
-    this.verdict = { ...verdict, ...modelDeath };
+    this.verdict = { ...verdict, ...(await this.#deathBehind(verdict)) };
     const unsaved = await saveTrials(stage.folders, trials, Object.values(stage.secrets));
     for (const warning of [...warnings, ...unsaved]) stage.warn(warning);
   }
@@ -120,13 +117,22 @@ export class EpisodeRun {
     if (!this.warmth) return runScene(this.stage, options);
     const { runWarm } = await import('../sweep/worker.js');
     const onFailure = (error: unknown): void => this.interrupt(error);
-    return runWarm(this.stage, this.warmth, { ...options, onFailure, isBroken: () => this.#hasModelDied() });
+    return runWarm(this.stage, this.warmth, { ...options, onFailure, isBroken: () => this.#hasModelFailed() });
   }
 
-  async #hasModelDied(): Promise<boolean> {
-    if (Object.keys(this.stage.spec.models).length === 0) return false;
+  /** The death of a model that explains this failure of the scene, whichever of the two was heard of first. */
+  async #deathBehind({ reason, message }: Verdict): Promise<Verdict | undefined> {
+    // Some launchers exit 0 after a traceback, so a missing result may be a crash too.
+    if (reason !== 'scene_failed' && reason !== 'result_missing') return undefined;
     await this.#models.awaitDeaths(this.signal);
-    return this.verdict?.reason === 'model_exited';
+    // A model that exits 0 has most likely seen its client go.
+    if (this.verdict?.reason !== 'model_exited' || this.verdict.culprit?.exitCode === 0) return undefined;
+    this.stage.warn(`The scene failed too. ${message}`);
+    return this.verdict;
+  }
+
+  async #hasModelFailed(): Promise<boolean> {
+    return (await this.#models.awaitDeaths(this.signal)) || this.verdict?.reason === 'model_exited';
   }
 }
 
