@@ -1,25 +1,38 @@
 import type { InjectedSinks } from '@temporalio/worker';
 import type { ControlActivities, EarlierRun, LiveView } from '../contract/activities.js';
 import type { Needs } from '../domain/needs.js';
+import type { Outcome } from '../domain/outcome.js';
+import type { Grant } from '../domain/plan.js';
 import type { Episodes, StoredEpisode } from '../store/episodes.js';
 
 export interface ControlServices {
   episodes: Episodes;
   accept: ControlActivities['accept'];
   whyWaiting: (needs: Needs) => Promise<string>;
+  reportedOutcome: (id: string, grant: Grant) => Promise<Outcome | undefined>;
 }
 
-export function controlActivities({ episodes, accept, whyWaiting }: ControlServices): ControlActivities {
+export function controlActivities({
+  episodes,
+  accept,
+  whyWaiting,
+  reportedOutcome,
+}: ControlServices): ControlActivities {
+  const withOutcome = async (id: string, run: EarlierRun): Promise<EarlierRun> => ({
+    ...run,
+    reported: await reportedOutcome(id, run.grant),
+  });
   return {
     accept,
     async recall(id) {
       const episode = episodes.get(id);
-      return { ended: Boolean(episode?.status.endedAt), earlier: runOf(episode) };
+      const run = runOf(episode);
+      return { ended: Boolean(episode?.status.endedAt), earlier: run && (await withOutcome(id, run)) };
     },
     async record(id, status, tokens) {
       const episode = episodes.get(id);
       const run = runOf(episode);
-      if (tokens && run && !run.status.endedAt && !tokens.includes(run.grant.token)) return run;
+      if (tokens && run && !run.status.endedAt && !tokens.includes(run.grant.token)) return withOutcome(id, run);
       const needs = status.reason === 'timeout' && !status.host ? episode?.plan.needs : undefined;
       episodes.end(id, needs ? { ...status, message: `${status.message} ${await whyWaiting(needs)}` } : status);
       return null;

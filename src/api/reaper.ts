@@ -6,6 +6,7 @@ import { LIVE_STATES } from '../domain/states.js';
 import { pause } from '../os/abort.js';
 import type { Logger } from '../os/log.js';
 import type { Episodes } from '../store/episodes.js';
+import { reportedOutcome } from './reported-outcome.js';
 import { ask } from './temporal.js';
 
 const SEARCH_INTERVAL_MS = 2000;
@@ -60,6 +61,7 @@ export class Reaper {
       id,
       status: episode.status,
       grant: episode.grant,
+      reported: episode.grant ? await reportedOutcome(this.client, id, episode.grant) : undefined,
       disconnectMs: episode.plan.disconnectMs,
       cause,
     };

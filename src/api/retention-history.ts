@@ -1,9 +1,8 @@
-import { isGrpcServiceError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { Problem } from '../domain/problem.js';
 import { pause } from '../os/abort.js';
-import { ask } from './temporal.js';
+import { ask, unlessDeleted } from './temporal.js';
 
-const GRPC_NOT_FOUND = 5;
 const POLL_MS = 50;
 const CLOSE_LIMIT_MS = 10_000;
 
@@ -24,9 +23,7 @@ export async function deleteHistory(client: Client, workflowId: string, closed: 
     await ask(client, () =>
       client.workflowService
         .deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } })
-        .catch((error: unknown) => {
-          if (!isGrpcServiceError(error) || Number(error.code) !== GRPC_NOT_FOUND) throw error;
-        }),
+        .catch(unlessDeleted),
     );
   }
 }

@@ -3,6 +3,7 @@ import { messageOf } from '../domain/errors.js';
 import { Problem } from '../domain/problem.js';
 
 const CALL_LIMIT_MS = 10_000;
+const GRPC_NOT_FOUND = 5;
 
 /** Makes a call to Temporal that a person is waiting for: bounded in time, and a 503 when Temporal is away. */
 export async function ask<T>(client: Client, call: () => Promise<T>): Promise<T> {
@@ -16,4 +17,10 @@ export async function ask<T>(client: Client, call: () => Promise<T>): Promise<T>
       `Temporal did not take the request: ${messageOf(error.cause ?? error)}`,
     );
   }
+}
+
+/** For a raw call's `catch`: a run that Temporal no longer has is no error. */
+export function unlessDeleted(error: unknown): undefined {
+  if (isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND) return undefined;
+  throw error;
 }

@@ -52,13 +52,15 @@ export interface HostActivities {
   obey(command: HostCommand): Promise<CommandReply>;
 }
 
-/** On the control queue, beside the store. */
 /** How far a run of the workflow had come before a reset. */
 export interface EarlierRun {
   status: EpisodeStatus;
   grant: Grant;
+  /** What the host had told that run, if anything. */
+  reported?: Outcome;
 }
 
+/** On the control queue, beside the store. */
 export interface ControlActivities {
   /** Checks a spec that was started straight from a Temporal SDK. `problem` says why it cannot run. */
   accept(id: string, spec: unknown): Promise<{ spec: Spec; plan: Plan; problem?: string }>;
@@ -91,6 +93,8 @@ export interface Remains {
   id: string;
   status: EpisodeStatus;
   grant: Grant | null;
+  /** What the host had told the workflow, if anything. */
+  reported?: Outcome;
   disconnectMs: number;
   cause: Verdict;
 }

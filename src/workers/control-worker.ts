@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { Worker, type NativeConnection } from '@temporalio/worker';
 import { controlActivities, liveSinks } from '../activities/control.js';
+import { reportedOutcome } from '../api/reported-outcome.js';
 import type { ApiServices } from '../api/services.js';
 import { CONTROL_QUEUE } from '../contract/names.js';
 import { PACKAGE_ROOT } from '../os/package.js';
@@ -23,6 +24,7 @@ export function createControlWorker(
         episodes,
         accept: intake.accept,
         whyWaiting: (needs) => records.whyWaiting(needs),
+        reportedOutcome: (id, grant) => reportedOutcome(client, id, grant),
       }),
     },
     sinks: liveSinks(episodes),

@@ -4,10 +4,10 @@ import { cleanup, upload } from './release.js';
 import { endedStatus, type Ending } from './story.js';
 
 /** A terminated workflow runs no more code, so the server starts this one to get its receipt and write its record. */
-export async function episodeRemains({ id, status, grant, disconnectMs, cause }: Remains): Promise<void> {
+export async function episodeRemains({ id, status, grant, reported, disconnectMs, cause }: Remains): Promise<void> {
   let ending: Ending = cause;
   if (grant && status.state !== 'queued') {
-    const outcome = await cleanup(grant, { over: true }, cause, disconnectMs);
+    const outcome = await cleanup(grant, { over: true, value: reported && { outcome: reported } }, cause, disconnectMs);
     const warnings = [...outcome.warnings, ...(outcome.hasUploads ? await upload(grant) : [])];
     ending = { ...outcome, ...cause, culprit: undefined, warnings };
   }

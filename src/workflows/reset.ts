@@ -34,7 +34,8 @@ export async function endEarlierRun(story: Story, earlier: EarlierRun, asked: Ve
   const cause = isStopped ? { reason: asked.reason, message: asked.message } : RESET;
   story.resume(earlier);
   if (earlier.status.state === 'queued') return cause;
-  const outcome = await cleanup(earlier.grant, { over: true }, cause, story.plan.disconnectMs);
+  const lease = { over: true, value: earlier.reported && { outcome: earlier.reported } };
+  const outcome = await cleanup(earlier.grant, lease, cause, story.plan.disconnectMs);
   const warnings = [...outcome.warnings, ...(outcome.hasUploads ? await upload(earlier.grant) : [])];
   const isOverruled = isStopped ? !outcome.committed : outcome.reason === 'host_lost';
   return { ...outcome, ...(isOverruled && { ...cause, culprit: undefined }), warnings };

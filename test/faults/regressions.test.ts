@@ -1,12 +1,12 @@
 // What the fault campaign has found, each as the shortest sequence of events that brings it about.
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { linesOf } from '../support/evidence.js';
-import { removeFolder } from '../support/scratch.js';
+import { awaitFile, linesOf } from '../support/evidence.js';
+import { removeFolder, scratch } from '../support/scratch.js';
 import { until } from '../support/stack.js';
 import { openLab, type Lab } from './campaign/lab.js';
 import { sendOrder } from './campaign/orders.js';
@@ -71,6 +71,56 @@ describe.skipIf(process.platform !== 'linux')('on Linux', () => {
     thaw();
     const receipt = { state: 'stopped', host: 'local', devices: [0], release: { verified: true } };
     expect(await lab.episodes.wait(id)).toMatchObject(receipt);
+  });
+
+  test.for([
+    ['terminate', 'terminated'],
+    ['reset', 'stop_requested'],
+  ] as const)('a %s after the host has reported and gone keeps its receipt and result', async ([verb, reason]) => {
+    const go = join(scratch(), 'go');
+    const { id } = await lab.episodes.submit({
+      scene: { command: `touch ${go}.up; ${awaitFile(go)}; echo '{"outcome": "succeeded"}' > "$EPISODE_RESULT"` },
+      timeouts: { disconnect: '5s' },
+    });
+    await until(async () => existsSync(`${go}.up`) && (await lab.episodes.get(id)).state === 'running');
+    const workflow = lab.temporal.workflow.getHandle(id);
+    const isLeased = async () =>
+      (await workflow.describe()).raw.pendingActivities?.some(({ activityType }) => activityType.name === 'lease');
+
+    // Without the control worker, the outcome gets as far as the history and no further.
+    const thaw = freeze([lab.server.process]);
+    writeFileSync(go, '');
+    await until(async () => !(await isLeased()));
+    const { worker } = lab.hosts[0];
+    const restart = worker.holdDown();
+    onTestFinished(async () => {
+      restart();
+      await until(() => worker.up);
+    });
+    signal([worker.process], 'SIGKILL');
+    if (verb === 'reset') await workflow.signal('stop');
+    await sendOrder(lab, [], verb, id, 0);
+    thaw();
+    expect(await lab.episodes.wait(id)).toMatchObject({
+      reason,
+      result: { outcome: 'succeeded' },
+      release: { verified: true },
+    });
+  });
+
+  test('a workflow that is deleted, history and all, still gets its record and receipt', async () => {
+    const { id } = await lab.episodes.submit({ scene: { command: program('scene', 0, 'endless') } });
+    await sceneOf(id);
+    await until(async () => (await lab.episodes.get(id)).state === 'running');
+    // With the server frozen, nobody looks before the history is gone.
+    const thaw = freeze([lab.server.process]);
+    const { namespace } = lab.temporal.options;
+    await lab.temporal.workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId: id } });
+    const workflow = lab.temporal.workflow.getHandle(id);
+    await until(() => workflow.describe().then(() => false, Boolean));
+    thaw();
+    await lab.episodes.stop(id);
+    expect(await lab.episodes.wait(id)).toMatchObject({ reason: 'terminated', release: { verified: true } });
   });
 
   test('a guardian that is lost as it starts the scene is not the fault of the scene', async (context) => {
