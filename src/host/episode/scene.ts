@@ -48,7 +48,10 @@ export async function runScene(stage: Stage, { signal: parent, variables, onKill
     await withSignal(parent, { ms, error }, async (signal, abort) => {
       for (const rank of await ranksOf(stage)) {
         signal.throwIfAborted();
-        gang.push({ ...rank, child: await start(stage, { ...rank, variables: { ...variables, ...rank.variables } }) });
+        const child = await start(stage, { ...rank, variables: { ...variables, ...rank.variables } });
+        const member: Running = { ...rank, child };
+        void child.exited.then((exit) => (member.exit = exit));
+        gang.push(member);
       }
       for (const watcher of watchersOf(stage, gang, signal)) watcher.catch(abort);
       await untilAborted(Promise.all(gang.map((member) => awaitSuccess(stage, member))), signal);
@@ -65,8 +68,12 @@ export async function runScene(stage: Stage, { signal: parent, variables, onKill
   if (upset) onKill?.();
   const sealed = upset && writeSeal(folders.dir, { file });
   const graceMs = durationMs(spec.timeouts.stop);
+  const killBeganAt = Date.now();
   await Promise.allSettled(gang.toReversed().map(({ child }) => child.stop(graceMs)));
   await sealed;
+  // A result stands against most causes, so it must not hide a crash that a stalled worker hears of only after one.
+  if (file && !(upset instanceof ProcessError && upset.culprit.rank !== undefined))
+    upset = (await earlierCrash(stage, gang, killBeganAt)) ?? upset;
   return judgeScene(stage, { file, upset, names: gang.map(({ name }) => name), launchedAt });
 }
 
@@ -85,10 +92,19 @@ async function ranksOf(stage: Stage): Promise<Rank[]> {
 }
 
 async function awaitSuccess(stage: Stage, member: Running): Promise<void> {
-  const exit = (member.exit = await member.child.exited);
+  const exit = await member.child.exited;
   // We have not begun a kill while this is awaited, so the cell has ended, and the lease will say why.
   if (exit.killed) await new Promise(() => undefined);
   if (exit.exitCode !== 0) throw await blame(stage, member, 'scene_failed', describeExit(exit));
+}
+
+/** The first rank that failed by itself. One that fails later may only be missing the others. */
+async function earlierCrash(stage: Stage, gang: Running[], beforeMs: number): Promise<ProcessError | undefined> {
+  const [first] = gang
+    .flatMap((member) => (member.rank !== undefined && member.exit ? { member, exit: member.exit } : []))
+    .filter(({ exit }) => !exit.killed && exit.exitCode !== 0 && exit.at < beforeMs)
+    .sort((a, b) => a.exit.at - b.exit.at);
+  return first && blame(stage, first.member, 'scene_failed', describeExit(first.exit));
 }
 
 /** Each rejects when it has seen a cause to end the scene. */

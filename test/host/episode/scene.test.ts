@@ -6,6 +6,7 @@ import { GuardianPool } from '../../../src/host/guardian/pool.js';
 import { buildLaunch } from '../../../src/host/runtimes/launch.js';
 import { hostConfigSchema } from '../../../src/domain/host-config.js';
 import { specSchema } from '../../../src/domain/spec.js';
+import { EpisodeError } from '../../../src/domain/states.js';
 import { ENV, KEY, needsLinux, openCell } from '../guardian/support.js';
 
 const pool = new GuardianPool({ key: KEY, env: process.env, cgroups: false });
@@ -42,6 +43,30 @@ test('a gang is stopped from its last rank to its first', async () => {
   expect((await runScene({ ...stage, cell }, options)).verdict.culprit).toMatchObject({ rank: 1, exitCode: 1 });
   expect(stopped).toEqual(['scene.3', 'scene.2', 'scene.1', 'scene.0']);
   expect(await stage.cell.pids()).toEqual([]);
+});
+
+test('a rank that had crashed fails its gang, though another cause to end it was heard of first', async () => {
+  const stage = await stageOf({
+    ranks: 2,
+    command: `if [ $RANK = 0 ]; then echo '{"outcome": "succeeded"}' > "$EPISODE_RESULT"; exit 7; fi; sleep 987`,
+  });
+  const controller = new AbortController();
+  const children = [];
+  // As for a worker that froze while it started the last rank, and hears everything at once on waking.
+  const spawn = async (request) => {
+    const child = await stage.cell.spawn(request);
+    if (children.push(child) === 1) return child;
+    const { at } = await children[0].exited;
+    await expect.poll(Date.now).toBeGreaterThan(at);
+    controller.abort(new EpisodeError('host_lost', 'Contact was lost.'));
+    return child;
+  };
+  const cell = Object.assign(Object.create(stage.cell), { spawn });
+  expect((await runScene({ ...stage, cell }, { signal: controller.signal })).verdict).toMatchObject({
+    reason: 'scene_failed',
+    culprit: { rank: 0, exitCode: 7 },
+    result: { outcome: 'succeeded' },
+  });
 });
 
 test('an endless failOn pattern is the spec’s fault, not the host’s, and the scene is stopped', async () => {
