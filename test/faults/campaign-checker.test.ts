@@ -90,6 +90,11 @@ test.each(
       ...killed,
       faults: [fault(['worker', 'guardian'], 110, 195, true)],
     },
+    'a teardown that the next worker runs': {
+      ...killed,
+      faults: [{ ...fault(['worker'], 195, 240, true), endedAt: 290 }],
+      others: [second(250, { lease: 'a', role: 'teardown' }), second(251, { lease: 'a', role: 'child' })],
+    },
     'a result that arrives beside the verdict': { record: { ...lost, release: receipt(300, false), late } },
     'a result that is dropped because a kill may have begun': {
       record: lost,

@@ -7,14 +7,18 @@ export function* noUnownedWork(evidence: Evidence, cases: Case[]) {
   for (const fault of faults.filter(({ parts }) => parts.includes('worker') || parts.includes('contact'))) {
     const there = processes.filter(({ host }) => fault.hosts.includes(host));
     const owned = new Set(there.filter(({ from }) => from <= fault.at).map(({ lease }) => lease));
+    const context = `"${fault.kind}" at ${timeOf(fault.at)}`;
+    const lateTeardowns = there.filter(({ role, from }) => role === 'teardown' && from > fault.healedAt);
     for (const one of there.filter(({ lease, until }) => owned.has(lease) && until > fault.at)) {
-      // A worker that was only frozen or cut off may own its work again afterwards. A dead one never does.
-      const unownedUntil = fault.fatal ? one.until : Math.min(one.until, fault.healedAt);
-      const context = `"${fault.kind}" at ${timeOf(fault.at)}`;
-      if (unownedUntil > dueTime(evidence, fault, one))
-        yield `${nameOf(one)} was still alive ${unownedUntil - fault.at} ms after ${context}.`;
       if (fault.fatal && isCommand(one) && one.from > fault.endedAt)
         yield `${nameOf(one)} was resumed after ${context}.`;
+      // A teardown that was left undone belongs to the worker that is back, and so does what it starts.
+      const isTeardown = one.role === 'teardown' || !isCommand(one);
+      if (isTeardown && lateTeardowns.some(({ lease, from }) => lease === one.lease && from <= one.from)) continue;
+      // A worker that was only frozen or cut off may own its work again afterwards. A dead one never does.
+      const unownedUntil = fault.fatal ? one.until : Math.min(one.until, fault.healedAt);
+      if (unownedUntil > dueTime(evidence, fault, one))
+        yield `${nameOf(one)} was still alive ${unownedUntil - fault.at} ms after ${context}.`;
     }
   }
 
