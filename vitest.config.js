@@ -1,4 +1,13 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
+
+/** A fresh clone is ordered by file size, which would leave a short file of long tests to run last, alone. */
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const isSlow = ({ moduleId }) => Number(/\/test\/(faults|e2e|web)\//.test(moduleId));
+    return (await super.sort(files)).toSorted((a, b) => isSlow(b) - isSlow(a));
+  }
+}
 
 export default defineConfig({
   test: {
@@ -10,5 +19,6 @@ export default defineConfig({
     expect: { poll: { timeout: 60_000, interval: 25 } },
     // Most tests wait on other processes, so more files than cores run at once.
     maxWorkers: 3,
+    sequence: { sequencer: SlowFirst },
   },
 });
